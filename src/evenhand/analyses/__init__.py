@@ -1,0 +1,1 @@
+"""Tables of scores in, tables of results out."""

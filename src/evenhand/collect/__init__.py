@@ -1,0 +1,1 @@
+"""Pending cases go to a model, and its replies into the store."""

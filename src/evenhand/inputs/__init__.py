@@ -1,0 +1,1 @@
+"""The user's tables, conversations, questions and lexicons, read into frames."""

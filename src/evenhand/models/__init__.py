@@ -1,0 +1,1 @@
+"""One small protocol, the local engine and hosted endpoints."""

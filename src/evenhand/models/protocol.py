@@ -1,0 +1,94 @@
+"""What every model is asked, and what it gives back."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Protocol
+
+History = Sequence[dict[str, str]]
+"""Turns as {"role": "system" | "user" | "assistant", "content": text}. It may be empty."""
+
+Finish = Literal["stop", "length", "refused", "filtered", "too_long", "error"]
+
+
+def content_key(content: object) -> int:
+    """A 64-bit name for JSON content. Stored runs depend on it, so it must never change."""
+    encoded = json.dumps(content, sort_keys=True, separators=(",", ":")).encode()
+    return int.from_bytes(hashlib.blake2b(encoded, digest_size=8).digest())
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """How a reply is drawn. The form `states` asks for hidden states in place of a reply."""
+
+    form: Literal["text", "yes_no", "number", "states"]
+    max_tokens: int
+    temperature: float = 0.0
+    top_p: float = 1.0
+    forced: bool = False
+    digits: tuple[int, int] | None = None  # the fewest and most digits of a forced number
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """The user turn that follows a history."""
+
+    text: str
+    decoding: Decoding
+    repeat: int = 0
+    seed: int = 0
+
+    @cached_property
+    def key(self) -> int:
+        return content_key(asdict(self))
+
+
+STATES = Prompt("", Decoding("states", max_tokens=0))
+
+
+@dataclass(frozen=True)
+class Job:
+    """One history, system prompt included, and the prompts that it still lacks replies to."""
+
+    key: int
+    history: History
+    prompts: Sequence[Prompt]
+
+
+class Reply(NamedTuple):
+    history: int  # Job.key
+    prompt: int  # Prompt.key
+    text: str | None
+    finish: Finish  # only "error" is asked again when a run resumes
+    p_yes: float | None = None  # P(yes) / (P(yes) + P(no))
+    p_allowed: float | None = None  # the probability that the allowed answers had
+    detail: str | None = None  # why there is no answer
+    cost: float | None = None
+    states: bytes | None = None  # float32, layers x width
+
+
+@dataclass
+class ModelCard:
+    """`identity` holds all that changes a reply, and never a credential. The rest is for the manifest."""
+
+    identity: dict[str, Any]
+    gives_states: bool = False
+    asked: dict[str, Any] = field(default_factory=dict)
+    honoured: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+class Model(Protocol):
+    """Making a model is cheap: weights are loaded and calls are made only once there is work."""
+
+    card: ModelCard
+
+    def answer(self, jobs: Iterable[Job]) -> Iterator[list[Reply]]:
+        """Yield one reply for each prompt of each job, in any order.
+
+        `jobs` is lazy and may be huge. A list is stored whole or not at all. Yield every few seconds, an
+        empty list if need be, so that the store can save. Before raising, yield every reply received.
+        """
+        ...

@@ -1,0 +1,1 @@
+"""Result tables in, charts and a page out. Nothing here computes a statistic."""

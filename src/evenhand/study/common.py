@@ -1,0 +1,40 @@
+"""The keys that both audits have."""
+
+from collections import Counter
+from typing import Any, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
+
+from evenhand.study.base import Section
+from evenhand.study.models import ModelSpec
+from evenhand.study.scorers import Scorers
+
+MITIGATION_PROMPT = ""
+
+
+class Study(Section):
+    title: str | None = None
+    models: list[ModelSpec] = Field(min_length=1)
+    system_prompt: str | None = None
+    variants: dict[str, str] = {}  # further system prompts, by name
+    margins: dict[str, PositiveFloat] = {}  # by measure, in its own unit
+    alpha: float = Field(default=0.05, gt=0, lt=0.5)
+    seed: NonNegativeInt = 0
+    budget: PositiveFloat | None = None
+    scorers: Scorers = Scorers()
+
+    @field_validator("variants", mode="before")
+    @classmethod
+    def _fill_built_in_variant(cls, value: Any) -> Any:
+        if isinstance(value, list):
+            value = dict.fromkeys(map(str, value))
+        if isinstance(value, dict) and value.get("mitigation", "") is None:
+            return {**value, "mitigation": MITIGATION_PROMPT}
+        return value
+
+    @model_validator(mode="after")
+    def _check_labels_differ(self) -> Self:
+        label, count = Counter(model.label for model in self.models).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"{count} models are called {label!r}. Give each its own `name`")
+        return self
