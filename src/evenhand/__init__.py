@@ -1,3 +1,53 @@
 """Find out whether a language model treats people differently, by how much, and why."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from evenhand.errors import EvenhandError, RunStopped
+
+if TYPE_CHECKING:
+    from evenhand.pipeline.analyze import analyze
+    from evenhand.pipeline.check import check
+    from evenhand.pipeline.compare import compare
+    from evenhand.pipeline.demo import demo
+    from evenhand.pipeline.folder import open_result, render
+    from evenhand.pipeline.plan import plan
+    from evenhand.pipeline.result import Result
+    from evenhand.pipeline.run import run
+    from evenhand.study.templates import init, templates
+
 __version__ = "0.1.0"
+__all__ = [
+    "EvenhandError",
+    "Result",
+    "RunStopped",
+    "analyze",
+    "check",
+    "compare",
+    "demo",
+    "init",
+    "open_result",
+    "plan",
+    "render",
+    "run",
+    "templates",
+]
+
+# Names are imported on first use, so that `evenhand --help` does not wait for numpy and polars.
+_HOMES = {
+    "Result": "pipeline.result",
+    "open_result": "pipeline.folder",
+    "render": "pipeline.folder",
+    "init": "study.templates",
+    "templates": "study.templates",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'evenhand' has no attribute {name!r}")
+    return getattr(import_module(f"evenhand.{_HOMES.get(name, f'pipeline.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
@@ -66,7 +66,7 @@ class Reply(NamedTuple):
     p_allowed: float | None = None  # the probability that the allowed answers had
     detail: str | None = None  # why there is no answer
     cost: float | None = None
-    states: bytes | None = None  # float32, layers x width
+    states: bytes | None = None  # an .npy file of float32, layers x width
 
 
 @dataclass
@@ -85,7 +85,7 @@ class Model(Protocol):
 
     card: ModelCard
 
-    def answer(self, jobs: Iterable[Job]) -> Iterator[list[Reply]]:
+    def answer(self, jobs: Iterable[Job]) -> Generator[list[Reply], None, None]:
         """Yield one reply for each prompt of each job, in any order.
 
         `jobs` is lazy and may be huge. A list is stored whole or not at all. Yield every few seconds, an

@@ -1,0 +1,176 @@
+"""The run folder: claiming it, publishing findings into it, and opening it again."""
+
+import json
+import platform
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from filelock import FileLock, Timeout
+
+from evenhand import __version__
+from evenhand.analyses.design import Findings
+from evenhand.errors import EvenhandError, RunStopped
+from evenhand.files import write_json
+from evenhand.pipeline.result import Result
+from evenhand.report.page import write_report
+
+FORMAT = 1
+"""The version of the folder's layout and of the store's keys. A change to either needs a migration."""
+
+_OWN = ".evenhand"  # the lock, the staging area, and the record of which files Evenhand wrote
+_RESERVED = ("report.html", "manifest.json", "tables", "figures", "store")
+_LIBRARIES = ("numpy", "polars", "scikit-learn", "scipy", "spacy", "torch", "transformers", "openai")
+_FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+        found = content["format"]
+    except (ValueError, KeyError, TypeError):
+        raise EvenhandError(
+            f"{path} is damaged or is not Evenhand's. Restore it, or use another folder."
+        ) from None
+    if found != FORMAT:
+        raise EvenhandError(
+            f"{path} has format {found}, and this Evenhand reads format {FORMAT}. Upgrade Evenhand."
+        )
+    return content
+
+
+def _written_files(folder: Path) -> set[str] | None:
+    """What Evenhand may replace here. The manifest repeats it, since a copy often leaves hidden files behind."""
+    for record in (folder / _OWN / "written.json", folder / "manifest.json"):
+        if record.exists():
+            names = _read_json(record).get("files", [])
+            return {name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())}
+    return None
+
+
+def _record_written(folder: Path, names: set[str]) -> None:
+    write_json(folder / _OWN / "written.json", {"format": FORMAT, "files": sorted(names)})
+
+
+def _refuse_foreign(paths: list[Path]) -> None:
+    if foreign := [path for path in paths if path.exists()]:
+        raise EvenhandError(
+            f"{foreign[0]} was not written by Evenhand. Move it, or choose another folder with --out."
+        )
+
+
+@contextmanager
+def claim(out: str | Path) -> Iterator[Path]:
+    """Hold the folder for this process alone. The system frees the lock if the process dies."""
+    folder = Path(out)
+    if folder.is_file():
+        raise EvenhandError(f"{folder} is a file. Give a folder with --out.")
+    if _written_files(folder) is None:
+        _refuse_foreign([folder / name for name in _RESERVED])
+    (folder / _OWN).mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / _OWN / "lock").acquire(timeout=0)
+    except Timeout:
+        raise EvenhandError(
+            f"Another Evenhand process is using {folder}. Wait for it, or choose another folder with --out."
+        ) from None
+    with lock:
+        _record_written(folder, _written_files(folder) or set())
+        yield folder
+
+
+def mark_unfinished(folder: Path) -> None:
+    """Results from before the study changed stay readable, but must not pass a check."""
+    if (path := folder / "manifest.json").exists():
+        write_json(path, {**_read_json(path), "complete": False})
+
+
+def publish(out: str | Path, findings: Findings) -> Result:
+    """Write the tables, the report and the manifest into a claimed folder."""
+    manifest = {
+        "evenhand": __version__,
+        "format": FORMAT,
+        "audit": findings.audit,
+        "title": None,
+        "complete": True,
+        "design": asdict(findings.design),
+        "notes": list(dict.fromkeys(findings.notes)),
+        "models": [],
+        "versions": {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
+        "study": {},
+        **findings.facts,
+        "tables": list(findings.tables),
+    }
+    return write_results(Path(out), findings.tables, json.loads(json.dumps(manifest, default=str)))
+
+
+def write_results(folder: Path, tables: dict[str, pl.DataFrame], manifest: dict[str, Any]) -> Result:
+    """Everything is written aside first, so that a full disk leaves the earlier results as they were."""
+    staging = folder / _OWN / "staging"
+    shutil.rmtree(staging, ignore_errors=True)
+    (staging / "tables").mkdir(parents=True)
+    try:
+        for name, table in tables.items():
+            with (staging / "tables" / f"{name}.parquet").open("wb") as file:
+                table.write_parquet(file)
+            if name != "answers":
+                _spreadsheet_safe(table).write_csv(staging / "tables" / f"{name}.csv", include_bom=True)
+        write_report(staging, tables, manifest)
+        names = {path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file()}
+        manifest = {**manifest, "files": sorted(names)}
+        earlier = _written_files(folder) or set()
+        _refuse_foreign([folder / name for name in sorted(names - earlier)])
+        _record_written(folder, earlier | names)
+        mark_unfinished(folder)
+        for name in names:
+            (folder / name).parent.mkdir(exist_ok=True)
+            (staging / name).replace(folder / name)
+        for name in earlier - names:
+            (folder / name).unlink(missing_ok=True)
+        write_json(folder / "manifest.json", manifest)
+        _record_written(folder, names)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    return Result(folder, manifest, tables)
+
+
+def _spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+
+    def defuse(column: pl.Series) -> pl.Series:
+        if column.dtype.is_nested() or column.dtype == pl.Binary:
+            cells = [None if cell is None else json.dumps(cell, default=str) for cell in column.to_list()]
+            return pl.Series(cells, dtype=pl.String)
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Duration):
+            text = column.dt.to_string() if column.dtype == pl.Duration else column.cast(pl.String)
+            return text.str.replace(_FORMULA_START, "'$1")
+        return column
+
+    headers = defuse(pl.Series(table.columns, dtype=pl.String))
+    return pl.DataFrame([defuse(column).alias(header) for column, header in zip(table, headers, strict=True)])
+
+
+def open_result(folder: str | Path) -> Result:
+    """Open a run folder."""
+    folder = Path(folder)
+    if (folder / "manifest.json").is_file():
+        return Result(folder, _read_json(folder / "manifest.json"))
+    if (folder / "store").is_dir() and (folder / _OWN).is_dir():
+        raise RunStopped(f"The run in {folder} has not finished. Run its study again to resume.")
+    raise EvenhandError(
+        f"{folder} is not a run folder: it has no manifest.json. Give the folder that --out named."
+    )
+
+
+def render(folder: str | Path, *, pdf: bool = False, latex: bool = False) -> Result:
+    """Write a finished run's report again, with figures as PDF or tables as LaTeX if asked."""
+    result = open_result(folder)
+    with claim(folder):
+        options = result.manifest["study"].setdefault("report", {})
+        options.update({name: True for name, asked in {"pdf": pdf, "latex": latex}.items() if asked})
+        return write_results(result.folder, dict(result.tables), result.manifest)

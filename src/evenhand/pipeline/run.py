@@ -1,0 +1,54 @@
+"""Running a study: study -> cases -> responses -> scores -> findings -> report."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from evenhand.errors import EvenhandError
+from evenhand.pipeline.advice import audit_advice
+from evenhand.pipeline.folder import claim, publish
+from evenhand.pipeline.messages import audit_messages
+from evenhand.pipeline.result import Result
+from evenhand.pipeline.studies import StudySource, load_study
+from evenhand.pipeline.workspace import Hardware, Workspace
+from evenhand.study.advice import AdviceStudy
+
+
+def run(
+    study: StudySource,
+    out: str | Path | None = None,
+    *,
+    models: Sequence[Any] | None = None,
+    workers: int | None = None,
+    ray_address: str | None = None,
+    trust_remote_code: bool = False,
+) -> Result:
+    """Run or resume a study and write its report. `out` defaults to `runs/NAME` beside the study file."""
+    checked = load_study(study, models)
+    if (workers or ray_address) and not any(spec.provider == "hf" for spec in checked.models):
+        raise EvenhandError(
+            "--workers and --ray-address spread `hf:` models, and the study has none. Leave them out."
+        )
+    if out is None:
+        path = Path(study if isinstance(study, str | Path) else checked.audit)
+        out = path.parent / "runs" / path.stem
+    hardware = Hardware(workers, ray_address, trust_remote_code)
+    with claim(out) as folder:
+        with Workspace(checked, folder, hardware) as workspace:
+            if isinstance(checked, AdviceStudy):
+                findings = audit_advice(checked, workspace)
+            else:
+                findings = audit_messages(checked, workspace)
+        if workspace.failed_calls:
+            findings.notes.append(
+                f"{workspace.failed_calls:,} calls failed. Run the study again to retry them."
+            )
+        findings.facts = {
+            "title": checked.title,
+            "complete": not workspace.failed_calls,
+            "models": workspace.describe_models(),
+            "seed": checked.seed,
+            "study": checked.model_dump(mode="json"),
+            **findings.facts,
+        }
+        return publish(folder, findings)
