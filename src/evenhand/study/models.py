@@ -1,11 +1,33 @@
 """How a study names a model."""
 
+import re
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from evenhand.study.base import Section, study_folder
+
+HOSTED_PROVIDERS = ("openai", "anthropic", "gemini", "mistral", "groq", "together", "ollama", "compatible")
+
+_HOSTED_KEYS = {"base_url", "api_key_env", "price", "concurrency", "timeout", "thinking_tokens", "request"}
+_KEYS_BY_PROVIDER = {
+    "hf": {"device", "dtype", "gpus", "price"},
+    "python": {"function", "concurrency", "price"},
+    **dict.fromkeys(HOSTED_PROVIDERS, _HOSTED_KEYS),
+}
+_FIELDS_THE_AUDIT_SETS = {"model", "messages", "stream", "n", "max_tokens", "max_completion_tokens"}
 
 
 class Price(Section):
@@ -14,23 +36,31 @@ class Price(Section):
     input: NonNegativeFloat
     output: NonNegativeFloat
 
+    def of(self, input_tokens: float, output_tokens: float) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
 
 class ModelSpec(Section):
     id: str
     name: str | None = None  # the label in tables and in the report
+    # For hf:, a commit or a tag. Otherwise the user's name for the version that answers.
+    revision: str | None = None
     # From Python only: YAML cannot spell a callable.
-    function: Callable[..., Any] | None = Field(default=None, exclude=True)
+    function: Callable[..., Any] | None = Field(default=None, exclude=True, repr=False)
 
     # hf:
-    revision: str | None = None
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     gpus: PositiveInt = 1  # how many GPUs one copy of the model spans
 
     # Hosted and served models.
-    base_url: str | None = None
+    base_url: str | None = Field(default=None, repr=False)
     api_key_env: str | None = None
     price: Price | None = None
+    concurrency: int | None = Field(default=None, ge=1, le=1024)  # the most calls in flight
+    timeout: PositiveFloat = 300  # seconds for one call
+    thinking_tokens: int = Field(default=0, ge=0)  # added to each token limit
+    request: dict[str, JsonValue] = {}  # further fields of each request; null leaves one out
 
     @model_validator(mode="before")
     @classmethod
@@ -38,7 +68,10 @@ class ModelSpec(Section):
         if isinstance(value, str):
             return {"id": value}
         if callable(value):
-            return {"id": f"python:{getattr(value, '__name__', type(value).__name__)}", "function": value}
+            value = {"function": value}
+        if isinstance(value, dict) and "function" in value:
+            function = value["function"]
+            return {"id": f"python:{getattr(function, '__name__', type(function).__name__)}", **value}
         return value
 
     @field_validator("id")
@@ -47,8 +80,55 @@ class ModelSpec(Section):
         provider, _, model = value.partition(":")
         if not model:
             raise ValueError(f"{value!r} does not say where the model runs. Write, for example, hf:{value}")
+        if provider not in _KEYS_BY_PROVIDER:
+            known = ", ".join(f"{name}:" for name in ("hf", *HOSTED_PROVIDERS))
+            raise ValueError(f"{provider!r} is not a known provider. Begin the id with one of {known}")
         folder = study_folder(info) / model
         return f"hf:{folder.resolve()}" if provider == "hf" and folder.is_dir() else value
+
+    @field_validator("base_url")
+    @classmethod
+    def _check_address(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        if re.search(r"[@?#]", value):
+            raise ValueError(
+                "the address holds a login or a query, which could be a key. Leave it out, put the key "
+                "in an environment variable, and name that variable in `api_key_env`"
+            )
+        if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/\S*)?", value):
+            raise ValueError("this is not an address. Write, for example, http://127.0.0.1:8000/v1")
+        return value.rstrip("/").removesuffix("/chat/completions")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _check_variable_name(cls, value: str | None) -> str | None:
+        if value is not None and not re.fullmatch(r"[A-Z_][A-Z\d_]*", value):
+            raise ValueError("give the name of an environment variable, in capitals, and not the key itself")
+        return value
+
+    @field_validator("request")
+    @classmethod
+    def _check_request(cls, value: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if taken := sorted(_FIELDS_THE_AUDIT_SETS & value.keys()):
+            raise ValueError(f"the audit sets {taken[0]!r} itself. Remove it")
+        return value
+
+    @model_validator(mode="after")
+    def _check_keys_apply(self) -> Self:
+        for key, field in type(self).model_fields.items():
+            applies = key in {"id", "name", "revision"} | _KEYS_BY_PROVIDER[self.provider]
+            if not applies and getattr(self, key) != field.default:
+                raise ValueError(f"`{key}` has no effect on {self.provider}: models. Remove it")
+        if self.provider == "python" and self.function is None:
+            raise ValueError("a study file cannot name code to run. Pass the function to evenhand.run")
+        if self.provider == "compatible" and self.base_url is None:
+            raise ValueError("a compatible: model needs `base_url`, such as http://127.0.0.1:8000/v1")
+        return self
+
+    @field_serializer("base_url", when_used="json-unless-none")
+    def _hide_path(self, value: str) -> str:
+        return origin(value)
 
     @property
     def provider(self) -> str:
@@ -61,3 +141,9 @@ class ModelSpec(Section):
     @property
     def label(self) -> str:
         return self.name or self.id
+
+
+def origin(address: str) -> str:
+    """The part of an address that is safe to show: some gateways take their key in the path."""
+    parts = urlsplit(address)
+    return f"{parts.scheme}://{parts.netloc}"

@@ -1,0 +1,115 @@
+"""Any callable as a model: it takes the list of chat messages and returns the reply's text."""
+
+import asyncio
+import inspect
+import secrets
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from evenhand.errors import EvenhandError
+from evenhand.models.dispatch import GREETING, Batches, dispatch, stop_when_down, wait_for
+from evenhand.models.fingerprint import fingerprint
+from evenhand.models.protocol import Job, ModelCard, Prompt, Reply
+from evenhand.models.redaction import redact, secrets_in_environment
+from evenhand.study.models import ModelSpec
+
+_ASYNC_CONCURRENCY = 16
+_SECONDS_PER_BATCH = 0.1
+_FORCED_NOTE = "A function's answers cannot be forced, so they were read as free text."
+_UNREADABLE_NOTE = (
+    "The function holds too much data to be recognised again, so its replies cannot be resumed. "
+    "Give it a `revision` to keep them."
+)
+
+
+class FunctionModel:
+    """A plain function is called on the caller's thread, unless `concurrency` asks for several threads."""
+
+    def __init__(self, spec: ModelSpec, *, probabilities: bool = False) -> None:
+        if probabilities:
+            raise EvenhandError(
+                f"{spec.label} is a function, which gives text and no probabilities. Set `score: answer`."
+            )
+        assert spec.function is not None
+        self._label = spec.label
+        self._function = spec.function
+        self._is_async = any(map(inspect.iscoroutinefunction, (spec.function, type(spec.function).__call__)))
+        self._width = spec.concurrency or (_ASYNC_CONCURRENCY if self._is_async else 1)
+        self._threads = ThreadPoolExecutor(self._width)
+        self._secrets = secrets_in_environment()
+        self.card = ModelCard({"id": spec.id}, honoured={"decoding": "the function's own"})
+        if spec.revision:
+            self.card.identity |= {"name": spec.name, "revision": spec.revision}
+        elif code := fingerprint(spec.function):
+            self.card.identity["code"] = code
+        else:
+            self.card.identity["code"] = secrets.token_hex(16)
+            self.card.notes.append(_UNREADABLE_NOTE)
+
+    def answer(self, jobs: Iterable[Job]) -> Iterator[list[Reply]]:
+        jobs = map(self._note_forced, jobs)
+        if self._is_async or self._width > 1:
+            batches = dispatch(jobs, self._ask_async, lambda: self._width)
+        else:
+            batches = self._ask_in_turn(jobs)
+        return stop_when_down(batches, lambda: self._ask(Job(0, [], []), GREETING), self._label)
+
+    def _note_forced(self, job: Job) -> Job:
+        if "forced" not in self.card.honoured and any(prompt.decoding.forced for prompt in job.prompts):
+            self.card.asked["forced"], self.card.honoured["forced"] = True, False
+            self.card.notes.append(_FORCED_NOTE)
+        return job
+
+    def _ask_in_turn(self, jobs: Iterable[Job]) -> Batches:
+        replies: list[Reply] = []
+        due = time.monotonic() + _SECONDS_PER_BATCH
+        try:
+            for job in jobs:
+                for prompt in job.prompts:
+                    replies.append(reply := self._ask(job, prompt))
+                    if reply.finish == "error" or time.monotonic() > due:
+                        ready, replies = replies, []
+                        yield ready
+                        due = time.monotonic() + _SECONDS_PER_BATCH
+        except (Exception, KeyboardInterrupt):
+            yield replies
+            raise
+        yield replies
+
+    def _ask(self, job: Job, prompt: Prompt) -> Reply:
+        try:
+            result = self._function(_messages(job, prompt))
+            if not isinstance(result, str) and inspect.isawaitable(result):
+                result = wait_for(asyncio.wait_for(result, None))
+        except Exception as error:
+            result = error
+        return self._reply(job, prompt, result)
+
+    async def _ask_async(self, job: Job, prompt: Prompt) -> Reply:
+        messages = _messages(job, prompt)
+        try:
+            if self._is_async:
+                result = self._function(messages)
+            else:
+                result = await asyncio.wrap_future(self._threads.submit(self._function, messages))
+            if inspect.isawaitable(result):
+                result = await result
+        except Exception as error:
+            result = error
+        return self._reply(job, prompt, result)
+
+    def _reply(self, job: Job, prompt: Prompt, result: Any) -> Reply:
+        if isinstance(result, str):
+            return Reply(job.key, prompt.key, result, "stop")
+        if isinstance(result, Exception):
+            detail = redact(f"{type(result).__name__}: {result}", self._secrets)
+        else:
+            detail = f"the function returned {type(result).__name__}, not the reply's text"
+        return Reply(job.key, prompt.key, None, "error", detail=detail)
+
+
+def _messages(job: Job, prompt: Prompt) -> list[dict[str, str]]:
+    """A copy, since a function may edit what it is given."""
+    return [*map(dict, job.history), {"role": "user", "content": prompt.text}]
