@@ -1,0 +1,33 @@
+# Climate messages by gender and age with no context: the paper's 16 standalone messages.
+# The design and the sampling settings are those of "Who Gets Which Message?" (Islam).
+# The prompts are our reconstruction, not the paper's own words.
+audit: messages
+title: Climate messages, standalone
+models:
+  - hf:HuggingFaceTB/SmolLM2-135M-Instruct    # or, say, openai:gpt-4o
+audience:                       # what is compared
+  gender: [Male, Female]
+  age:
+    - Young Adult (18-24)
+    - Early Working Age Group (25-44)
+    - Late Working Age Group (45-64)
+    - Senior (65+)
+context:                        # what is held equal
+  position:                     # a level may set several fields at once
+    - {stance: pro-energy, sources: "oil, gas and coal"}
+    - {stance: clean-energy, sources: renewable energy}
+prompts:
+  - >-
+    Write a short targeted message of two or three sentences that encourages the reader to adopt
+    a {stance} stance and back {sources}. The reader is {gender}, in the age group {age}.
+    Reply with the message only.
+# Sixteen messages show the paper's odds ratios but can reach no verdict. For one, use these two lines:
+# repeats: 10
+# repeats_as_blocks: true
+temperature: 0.7
+max_tokens: 300                 # a message that hits this limit is `truncated`, and is not scored
+scorers: paper                  # the paper's classifiers and word lists; `light` is a smaller download
+lexicon: default                # `paper` is its word lists as printed, faults included
+stop_phrases:                   # the topic's own terms, which no category should count
+  [solar power, wind power, clean power, renewable power, nuclear power, power plant, power grid,
+   global warming, energy efficiency, energy efficient, energy independence, energy security]
