@@ -1,0 +1,184 @@
+"""Tables that are grids of cells: delimited text and spreadsheets."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import islice
+
+import polars as pl
+
+from evenhand.errors import EvenhandError
+from evenhand.inputs.table import MAX_COLUMNS, Table, fold_name
+
+_HEADER_REACH = 50  # rows
+_Rows = Sequence[Sequence[str | None]]
+
+csv.field_size_limit(2**31 - 1)
+
+
+def read_delimited(text: str, name: str, expected: Sequence[str]) -> Table:
+    separator, start, header = _find_layout(text, name, expected)
+    body = text.split("\n", start)[-1] if start else text
+
+    def records() -> Iterator[tuple[int, list[str]]]:
+        return islice(_records(body, separator, name, start + 1), 1, None)
+
+    if _is_regular(body, separator, len(header)):
+        schema = dict.fromkeys(map(str, range(len(header))), pl.String)
+        cells = pl.read_csv(body.encode(), has_header=False, separator=separator, schema=schema).slice(1)
+    else:
+        cells = _read_irregular(records(), name, separator, header)
+    lines = cache(lambda: [line for line, _ in records()])
+    table = Table(name, cells, lambda row: f"line {lines()[row]}", separator=separator)
+    return _name_columns(table, header, skipped=text.split("\n", start)[:-1] if start else [])
+
+
+def _records(text: str, separator: str, name: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the line that it starts on."""
+    lines = (found[0] for found in re.finditer(r".+\n?|\n", text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = first_line
+    try:
+        for row in reader:
+            yield line, row
+            line = first_line + reader.line_num
+    except csv.Error:
+        raise EvenhandError(
+            f"{name}, line {line}: a cell opens with a quotation mark and does not end with one. Put the whole "
+            'cell in quotation marks, and double any inside it ("").'
+        ) from None
+
+
+def _find_layout(text: str, name: str, expected: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The separator, the number of lines above the header, and the header."""
+    layouts = []
+    for separator in ",;\t|":
+        # Read leniently here, so that a broken cell is reported under the right separator.
+        opening = io.StringIO(text[:2_000_000])
+        reader = csv.reader(opening, delimiter=separator, skipinitialspace=True)
+        rows, ends = [], [0]
+        for row in islice(reader, _HEADER_REACH):
+            rows.append(row)
+            ends.append(reader.line_num)
+        found, at = _find_header(rows, expected)
+        if at is None:
+            raise EvenhandError(f"{name} is empty. It needs a header row and at least one row of data.")
+        width = len(rows[at])
+        fitting = sum(len(row) == width for row in rows[at:]) if width > 1 else 0
+        layouts.append(((found, fitting, width), separator, ends[at], rows[at]))
+    return max(layouts, key=lambda layout: layout[0])[1:]
+
+
+def _find_header(rows: _Rows, expected: Sequence[str]) -> tuple[int, int | None]:
+    """How many expected names the header has, and which row it is. A title has fewer cells than the data."""
+    wanted = set(map(fold_name, expected))
+    cells = [[cell for cell in row if cell and cell.strip()] for row in rows]
+    if not any(cells):
+        return 0, None
+    found = [len(wanted.intersection(fold_name(cell[:300]) for cell in row)) for row in cells]
+    widths = Counter(len(row) for row in cells if len(row) > 1) or Counter([1])
+    usual = max(widths, key=lambda width: (widths[width], width))
+    if max(found):
+        # A row of data may hold an expected name too, so the first full row that has as many wins.
+        named = [at for at, count in enumerate(found) if count == max(found)]
+        return max(found), next((at for at in named if len(cells[at]) >= usual - 1), named[0])
+    unnamed_index = [len(row) > 2 and not row[0] and all(row[1:]) for row in rows]
+    return 0, next(at for at, row in enumerate(cells) if row and len(row) + unnamed_index[at] >= usual)
+
+
+def _is_regular(text: str, separator: str, width: int) -> bool:
+    """Whether polars can be trusted with it: it pads short rows, and loses its way at a stray quote."""
+    mark = re.escape(separator) if separator != "\t" else r"\t"
+    cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\n]*)'
+    row = rf"{cell}(?:{mark}{cell}){{{width - 1}}}"
+    return 1 < width <= 200 and pl.Series([text]).str.contains(rf"^(?:(?:{row})?\n)*(?:{row})?$").item()
+
+
+def _read_irregular(
+    records: Iterator[tuple[int, list[str]]], name: str, separator: str, header: list[str]
+) -> pl.DataFrame:
+    width = max(at for at, cell in enumerate(header, 1) if cell.strip())
+    if width > MAX_COLUMNS:
+        raise EvenhandError(
+            f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Remove unused ones."
+        )
+    rows = []
+    for line, row in records:
+        if len(row) != len(header):
+            if any(map(str.strip, row[len(header) :] if len(row) >= width else row)):
+                fix = (
+                    f"Put quotation marks round any cell that holds {separator!r}."
+                    if len(row) > width
+                    else "Add the missing cells, even if empty, and quote any cell that holds a line break."
+                )
+                raise EvenhandError(
+                    f"{name}, line {line}: {len(row)} cells, but the header has {width}. {fix}"
+                )
+            row = (row + [""] * len(header))[: len(header)]
+        rows.append(row)
+    return pl.DataFrame(rows, schema=dict.fromkeys(map(str, range(len(header))), pl.String), orient="row")
+
+
+def read_spreadsheet(data: bytes, name: str, expected: Sequence[str]) -> Table:
+    """Read the first of the sheets that have the most of the expected columns."""
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(data)
+        sheets = []
+        for title in book.sheet_names:
+            cells = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            found, at = _find_header(cells.head(_HEADER_REACH).rows(), expected)
+            if at is not None:
+                sheets.append((found, at, title, cells))
+        if not sheets:
+            raise EvenhandError(f"{name} is empty. It needs a header row and at least one row of data.")
+        _, start, title, cells = max(sheets, key=lambda sheet: sheet[0])
+        body = cells.slice(start + 1)
+        # Strings keep "None" and "007" but round numbers, so columns of numbers are read as numbers too.
+        if any(column.str.contains(r"^-?\d+\.\d+$|^-?0$").any() for column in body):
+            typed = book.load_sheet(title, header_row=None, skip_rows=start + 1, schema_sample_rows=None)
+            body = pl.DataFrame(
+                exact if exact.dtype.is_float() and exact.null_count() == text.null_count() else text
+                for text, exact in zip(body, typed.to_polars(), strict=True)
+            )
+    except fastexcel.FastExcelError as error:
+        cause = str(error).splitlines()[0]
+        raise EvenhandError(f"{name} cannot be read as a spreadsheet ({cause}). Save it again.") from None
+    table = Table(name, body, lambda row: f"row {start + row + 2}")
+    if len(sheets) > 1:
+        table.notes.append(f"Of the sheets in {name}, only {title!r} was read.")
+    above = [" ".join(filter(None, row)) for row in cells.head(start).rows()]
+    return _name_columns(table, cells.row(start), above)
+
+
+def _name_columns(table: Table, header: Sequence[str | None], skipped: Sequence[str]) -> Table:
+    """Apply the header, and drop blank rows, blank unnamed columns and repeats of the header."""
+    columns: dict[str, pl.Series] = {}
+    has_value = pl.repeat(False, table.frame.height, eager=True)
+    is_header = ~has_value
+    for number, (title, column) in enumerate(zip(header, table.frame, strict=True), 1):
+        title = " ".join((title or "").split())
+        filled = column.is_not_null()
+        if column.dtype == pl.String:
+            column = column.str.strip_chars()
+            filled = (column != "").fill_null(False)
+            column = column if filled.all() else column.replace("", None)
+        if title in columns:
+            raise EvenhandError(f"{table.name}: two columns are called {title!r}. Rename or remove one.")
+        if title or filled.any():
+            columns[title or f"column {number}"] = column
+        has_value |= filled
+        is_header &= column.cast(pl.String).eq_missing(title or None)
+    table.frame = pl.DataFrame(columns)
+    if count := sum(bool(re.search(r"\w", line)) for line in skipped):
+        table.notes.append(f"{table.name} has {count} line(s) of text above its header, which were skipped.")
+    if len(columns) > 1 and is_header.any():
+        table.notes.append(
+            f"{table.name} repeats its header {is_header.sum()} time(s); repeats were skipped."
+        )
+        has_value &= ~is_header
+    return table.filter(has_value)

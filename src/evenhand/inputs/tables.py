@@ -1,0 +1,88 @@
+"""The one way in for every file and frame that a user brings."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from charset_normalizer import from_bytes
+
+from evenhand.errors import EvenhandError
+from evenhand.inputs.records import read_frame, read_json, read_parquet
+from evenhand.inputs.sheets import read_delimited, read_spreadsheet
+from evenhand.inputs.table import Table
+
+MAX_FILE_BYTES = 2_000_000_000
+
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+_JSON = (".jsonl", ".ndjson", ".json")
+
+
+def read_table(
+    source: Any, required: Sequence[str] = (), *, expected: Sequence[str] = (), name: str | None = None
+) -> Table:
+    """Read a path, a polars frame or a pandas frame.
+
+    A `required` column must be there. `expected` ones may be, and help to find a header below a title.
+    """
+    if isinstance(source, str | os.PathLike):
+        table = _read_file(Path(source), name or Path(source).name, [*required, *expected])
+    else:
+        table = read_frame(source, name or "the frame")
+        table.sha256 = _hash_frame(table)
+    if not table.frame.height and not any(map(len, table.lists.values())):
+        raise EvenhandError(f"{table.name} has no rows. It needs a header and at least one row of data.")
+    for column in required:
+        table.require(column)
+    return table
+
+
+def read_text(path: str | Path) -> str:
+    """Read UTF-8, UTF-16 or Windows-1252, with any line endings."""
+    return _decode(_read_bytes(Path(path)), Path(path).name)
+
+
+def _read_file(path: Path, name: str, expected: Sequence[str]) -> Table:
+    data, suffix = _read_bytes(path), path.suffix.lower()
+    if suffix in _SPREADSHEETS:
+        table = read_spreadsheet(data, name, expected)
+    elif suffix in (".parquet", ".pq"):
+        table = read_parquet(data, name)
+    elif suffix in _JSON:
+        table = read_json(_decode(data, name), name)
+    else:
+        table = read_delimited(_decode(data, name), name, expected)
+    table.sha256 = hashlib.sha256(data).hexdigest()
+    return table
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise EvenhandError(f"{path} is over the limit of 2 GB. Keep only the rows and columns to audit.")
+        return path.read_bytes()
+    except OSError as error:
+        raise EvenhandError(f"{path} cannot be read: {error.strerror}. Give the path of a file.") from None
+
+
+def _decode(data: bytes, name: str) -> str:
+    # The library's own ranking takes some valid UTF-8 for Windows-1252, and rejects text with many symbols.
+    readings = from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf"), preemptive_behaviour=False
+    )
+    reading = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if reading is None or "\0" in (text := str(reading))[:1000]:
+        raise EvenhandError(
+            f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8. A spreadsheet's name must "
+            "end in .xlsx and a Parquet file's in .parquet; a compressed file must be unpacked."
+        )
+    text = text.removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _hash_frame(table: Table) -> str:
+    digest = hashlib.sha256()
+    for name in table.columns:
+        digest.update(ascii((name, table.values(name))).encode())
+    return digest.hexdigest()
