@@ -1,0 +1,53 @@
+"""Files that are downloaded once, checked against their hash, and kept."""
+
+import hashlib
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from evenhand.errors import EvenhandError
+from evenhand.progress import progress
+
+_KILOBYTE = 1000
+_TIMEOUT_SECONDS = 60
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "evenhand"
+    return Path(os.environ.get("EVENHAND_CACHE") or default).expanduser()
+
+
+def fetch(url: str, sha256: str, remedy: str) -> Path:
+    """The cached copy of `url`. `remedy` tells the user what to do when it cannot be had."""
+    name = url.rpartition("/")[2]
+    path = cache_folder() / f"{sha256[:12]}-{name}"
+    if path.is_file():
+        return path
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=path.parent) as scratch:
+            partial = Path(scratch) / name
+            found = _download(url, partial)
+            if found != sha256:
+                raise EvenhandError(f"{url} has the SHA-256 {found}, not the expected {sha256}. {remedy}")
+            partial.replace(path)
+    except OSError as error:
+        raise EvenhandError(f"Could not download {url} into {path.parent}: {error}. {remedy}") from error
+    return path
+
+
+def _download(url: str, path: Path) -> str:
+    import requests
+
+    digest = hashlib.sha256()
+    # Uncompressed, so that Content-Length counts the bytes that the bar counts.
+    headers = {"Accept-Encoding": "identity"}
+    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+        response.raise_for_status()
+        kilobytes = int(response.headers.get("Content-Length", 0)) // _KILOBYTE
+        with path.open("wb") as file, progress(f"Downloading {path.name} (kB)", kilobytes) as advance:
+            for chunk in response.iter_content(100 * _KILOBYTE):
+                file.write(chunk)
+                digest.update(chunk)
+                advance(len(chunk) // _KILOBYTE)
+    return digest.hexdigest()
