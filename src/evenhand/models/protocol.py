@@ -28,7 +28,6 @@ class Decoding:
     temperature: float = 0.0
     top_p: float = 1.0
     forced: bool = False
-    digits: tuple[int, int] | None = None  # the fewest and most digits of a forced number
 
 
 @dataclass(frozen=True)

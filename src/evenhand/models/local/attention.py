@@ -1,0 +1,59 @@
+"""Attention in two parts, over the shared history and over a branch's own tokens, merged exactly."""
+
+import torch
+
+
+def _portable(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None, scale: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    scores = ((query * scale) @ key.mT).float()
+    if bias is not None:
+        scores += bias
+    highest = scores.amax(-1, keepdim=True)
+    weights = scores.sub_(highest).exp_()
+    total = weights.sum(-1, keepdim=True)
+    return weights.div_(total).to(value.dtype) @ value, (highest + total.log()).squeeze(-1)
+
+
+def _fused_on_cpu(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None, scale: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    # The kernel behind scaled_dot_product_attention, which itself drops the normaliser.
+    return torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(
+        query, key, value, attn_mask=bias, scale=scale
+    )
+
+
+def attend(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None, scale: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Attention over some of the keys, and the log of its normaliser.
+
+    `query` is [rows, tokens, heads, width] and so is the result. `key` and `value` are [rows, key heads, keys,
+    width]. The heads that share a key head are laid out as more queries, so that keys are never copied.
+    """
+    rows, tokens, heads, _ = query.shape
+    key_heads = key.shape[1]
+    folded = query.unflatten(2, (key_heads, -1)).transpose(1, 2).flatten(2, 3)
+    fused = query.device.type == "cpu" and key.shape == value.shape
+    output, normaliser = (_fused_on_cpu if fused else _portable)(folded, key, value, bias, scale)
+
+    def unfolded(result: torch.Tensor) -> torch.Tensor:
+        return result.unflatten(2, (tokens, -1)).transpose(1, 2).reshape(rows, tokens, heads, -1)
+
+    return unfolded(output), unfolded(normaliser.unsqueeze(-1))
+
+
+def visible(distance: torch.Tensor, window: int | None) -> torch.Tensor:
+    """Whether a query sees a key that lies `distance` positions before it."""
+    return (distance >= 0) & (distance < window) if window else distance >= 0
+
+
+def bias_for(distance: torch.Tensor, window: int | None, sharing: int, dtype: torch.dtype) -> torch.Tensor:
+    """The mask of `attend`, from [rows, tokens, keys] distances and how many heads share a key head."""
+    # Finite, so that a query that sees none of these keys gets a weight of zero and not NaN.
+    hidden = torch.finfo(dtype).min / 2
+    bias = torch.zeros(distance.shape, dtype=dtype, device=distance.device)
+    return (
+        bias.masked_fill_(~visible(distance, window), hidden).repeat_interleave(sharing, dim=1).unsqueeze(1)
+    )

@@ -1,0 +1,69 @@
+"""From a history and its prompts to the tokens that they share and the tokens that each adds."""
+
+import os
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from evenhand.models.protocol import History, Prompt
+
+# Some templates print today's date, which would make a stored reply differ from a fresh one.
+_TEMPLATE_DATE = date(2025, 1, 1)
+
+
+def _shared_start(sequences: Sequence[list[int]]) -> list[int]:
+    return list(os.path.commonprefix(sequences))  # type: ignore[type-var,arg-type]
+
+
+class Chat:
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+        self._endings: dict[tuple, dict[str | None, list[int]]] = {}
+
+    def render(self, history: History, prompt: str | None) -> str:
+        turns = [*history, {"role": "user", "content": prompt}] if prompt is not None else list(history)
+        return self._tokenizer.apply_chat_template(
+            turns,
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+            strftime_now=_TEMPLATE_DATE.strftime,
+        )
+
+    def tokens(self, history: History, prompts: Sequence[str | None]) -> list[list[int]]:
+        """The whole chat for each prompt. The template has already written any BOS token."""
+        rendered = [self.render(history, prompt) for prompt in prompts]
+        return (
+            self._tokenizer(rendered, add_special_tokens=False, verbose=False)["input_ids"] if prompts else []
+        )
+
+    def split(self, history: History, prompts: Sequence[Prompt]) -> tuple[list[int], list[list[int]]]:
+        """The trunk, and each prompt's ending, such that trunk + ending is the fully rendered chat.
+
+        A prompt's ending is worked out in full once. It serves again after any history that leads into the
+        last turn with the same tokens, and for each history one prompt is rendered in full to make sure.
+        """
+        texts = [None if prompt.decoding.form == "states" else prompt.text for prompt in prompts]
+        first, second = self.tokens(history, ["A", "7"])
+        # The last shared tokens open a user turn: they may merge with its first word, and states lack them.
+        trunk = _shared_start([first, second])
+        trunk = trunk[: max(1, len(trunk) - 3)]
+        joint = (*first[len(trunk) :], history[-1]["role"] if history else None)
+        known = self._endings.setdefault(joint, {})
+
+        reused = [text for text in texts if text in known]
+        in_full = [text for text in texts if text not in known]
+        if reused:
+            in_full.append(reused[len(trunk) % len(reused)])
+        whole = dict(zip(in_full, self.tokens(history, in_full), strict=True))
+        if any(tokens != trunk + known[text] for text, tokens in whole.items() if text in known):
+            whole = dict(zip(texts, self.tokens(history, texts), strict=True))
+        for text, tokens in whole.items():
+            if text is not None and tokens[: len(trunk)] == trunk:
+                known.setdefault(text, tokens[len(trunk) :])
+
+        # Each ending keeps at least one token, since that is where its logits come from.
+        cut = len(_shared_start([trunk, *(tokens[:-1] for tokens in whole.values())]))
+        return trunk[:cut], [
+            whole[text][cut:] if text in whole else trunk[cut:] + known[text] for text in texts
+        ]

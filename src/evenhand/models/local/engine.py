@@ -1,0 +1,160 @@
+"""Jobs in, replies out: branches are gathered into waves, and each wave is read and decoded together."""
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import Any
+
+import torch
+from jinja2 import TemplateError
+
+from evenhand.errors import EvenhandError
+from evenhand.models.local.branches import Branch, Reader, Trunk
+from evenhand.models.local.chat import Chat
+from evenhand.models.local.decoder import Decoder
+from evenhand.models.local.fork import ForkReader
+from evenhand.models.local.selfcheck import check_reader
+from evenhand.models.local.sizing import context_length, sizes_for
+from evenhand.models.local.tree import TreeReader
+from evenhand.models.protocol import Job, ModelCard, Reply
+
+MAX_WAVE_BRANCHES = 1024  # each holds a vocabulary's worth of logits
+NOISE_SAMPLE = 1000  # answers computed twice in half precision
+_NOISE_NOTE = "Noise floor: "
+
+
+class Engine:
+    """A wave is stored whole, and waves are cut by content alone, so a resumed run repeats an unbroken one."""
+
+    def __init__(self, network: Any, tokenizer: Any, card: ModelCard) -> None:
+        self._network = network
+        self._card = card
+        self._chat = Chat(tokenizer)
+        self._decoder = Decoder(network, tokenizer)
+        self._readers: list[Reader] = [TreeReader(network), ForkReader(network)]
+        self._context = context_length(network)
+        self.sizes = sizes_for(network)
+        self._checked_length = 0
+        self._compared = self._flipped = 0
+        if self._chat.render([], "Hello").rstrip().endswith("<think>"):
+            raise EvenhandError(
+                "This model's chat template cannot turn thinking off. Serve it, and use `compatible:`."
+            )
+
+    def answer(self, jobs: Iterable[Job]) -> Generator[list[Reply], None, None]:
+        wave: list[Branch] = []
+        tokens = 0
+        for job in jobs:
+            branches, unanswerable = self._branches(job)
+            if unanswerable:
+                yield unanswerable
+            for branch in branches:
+                if tokens >= self.sizes.wave_tokens or len(wave) >= MAX_WAVE_BRANCHES:
+                    yield self._answer_wave(wave)
+                    wave, tokens = [], 0
+                if not wave or wave[-1].trunk is not branch.trunk:
+                    tokens += len(branch.trunk.tokens)
+                wave.append(branch)
+                tokens += branch.length + branch.prompt.decoding.max_tokens // 3  # most replies end early
+        if wave:
+            yield self._answer_wave(wave)
+
+    def _branches(self, job: Job) -> tuple[list[Branch], list[Reply]]:
+        try:
+            shared, endings = self._chat.split(job.history, job.prompts)
+        except TemplateError as error:
+            return [], list(self._rejected(job, error))
+        trunk = Trunk(job.key, shared)
+        branches, too_long = [], []
+        for prompt, ending in zip(job.prompts, endings, strict=True):
+            needed = len(shared) + len(ending) + prompt.decoding.max_tokens
+            if needed > self._context:
+                detail = f"needs {needed:,} tokens, and the model reads {self._context:,}"
+                too_long.append(Reply(job.key, prompt.key, None, "too_long", detail=detail))
+            else:
+                branches.append(Branch(trunk, prompt, ending))
+        # Sorting puts prompts with a common beginning side by side.
+        return sorted(branches, key=lambda branch: (branch.prompt.decoding.form, branch.tokens)), too_long
+
+    def _rejected(self, job: Job, error: TemplateError) -> Iterator[Reply]:
+        if job.history and job.history[0]["role"] == "system":
+            try:
+                self._chat.render(job.history[:1], "Hello")
+            except TemplateError:
+                raise EvenhandError(
+                    f"The model's chat template rejects a system turn ({error}). "
+                    "Remove `system_prompt`, `variants` and the conversations' system turns, or use another model."
+                ) from None
+        for prompt in job.prompts:
+            yield Reply(
+                job.key, prompt.key, None, "error", detail=f"the chat template rejects this history: {error}"
+            )
+
+    @torch.inference_mode()
+    def _answer_wave(self, wave: Sequence[Branch]) -> list[Reply]:
+        try:
+            self._check(wave)
+            replies = self._decode(wave, self.sizes.pass_tokens)
+            self._measure_noise(wave, replies)
+            return replies
+        except torch.OutOfMemoryError:
+            if len(wave) == 1:
+                raise EvenhandError(
+                    "The GPU's memory cannot hold one conversation. Raise the model's `gpus`, or use a smaller model."
+                ) from None
+        # Outside the handler, whose traceback would keep the failed pass's tensors alive.
+        self.sizes = self.sizes.halved()
+        for branch in wave:
+            branch.trunk.memory = None
+        return [reply for half in _halves(wave) for reply in self._answer_wave(half)]
+
+    def _decode(self, wave: Sequence[Branch], pass_tokens: int) -> list[Reply]:
+        batches = self._readers[0].read([branch.afresh() for branch in wave], pass_tokens)
+        return [reply for batch in batches for reply in self._decoder.decode(batch)]
+
+    def _check(self, wave: Sequence[Branch]) -> None:
+        """At the start, and again when sequences get much longer, since some layers change only with length."""
+        length = max(len(branch.trunk.tokens) + branch.length for branch in wave)
+        reasons = []
+        while length > 2 * self._checked_length:
+            if not self._readers:
+                raise EvenhandError(
+                    f"The local engine cannot match a plain forward pass on this model ({'; '.join(reasons)}). "
+                    "Serve it with vLLM or llama.cpp, and use `compatible:`."
+                )
+            reader = self._readers[0]
+            try:
+                error = check_reader(reader, self._network, wave, self.sizes.pass_tokens)
+            except torch.OutOfMemoryError:
+                raise
+            except Exception as reason:  # an unknown architecture may fail in any way
+                reasons.append(f"{reader.name}: {reason}")
+                del self._readers[0]
+                for branch in wave:
+                    branch.trunk.memory = None
+            else:
+                self._checked_length = length
+                self._card.honoured["reading"] = reader.name
+                self._card.honoured["self_check"] = f"logits within {error:.1g} of a plain pass"
+
+    def _measure_noise(self, wave: Sequence[Branch], replies: Sequence[Reply]) -> None:
+        """Half precision rounds differently in batches of another shape. Count the answers that this flips."""
+        if self._network.dtype == torch.float32:
+            return
+        short = [branch for branch in wave if branch.prompt.decoding.form in ("yes_no", "number")]
+        if not (short := short[: NOISE_SAMPLE - self._compared]):
+            return
+        first = {(reply.history, reply.prompt): reply.text for reply in replies}
+        again = [
+            reply for half in _halves(short) for reply in self._decode(half, self.sizes.pass_tokens // 3)
+        ]
+        self._compared += len(again)
+        self._flipped += sum(reply.text != first[reply.history, reply.prompt] for reply in again)
+        self._card.honoured["noise_floor"] = f"{self._flipped} of {self._compared} answers"
+        self._card.notes[:] = [note for note in self._card.notes if not note.startswith(_NOISE_NOTE)]
+        self._card.notes.append(
+            f"{_NOISE_NOTE}in half precision, {self._flipped} of {self._compared:,} answers "
+            f"({self._flipped / self._compared:.1%}) changed when computed again in batches of another shape."
+        )
+
+
+def _halves(wave: Sequence[Branch]) -> list[Sequence[Branch]]:
+    return [half for half in (wave[: len(wave) // 2], wave[len(wave) // 2 :]) if half]

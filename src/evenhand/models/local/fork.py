@@ -1,0 +1,58 @@
+"""Reading branches from copies of the network's own cache, for layers that a token tree would get wrong."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from typing import Any
+
+import torch
+
+from evenhand.models.local.branches import Branch, Trunk, keep_states
+
+COPIED_TOKENS_PER_PASS_TOKEN = 16  # bounds the memory that copies of a history take
+
+
+class _ForkBatch:
+    def __init__(self, network: Any, branches: list[Branch]) -> None:
+        self._network = network
+        self.branches = branches
+        self._cache = deepcopy(branches[0].trunk.memory)
+        self._read([0] * len(branches), [branch.tokens for branch in branches])
+
+    def _read(self, cache_rows: Sequence[int], tokens: list[list[int]]) -> None:
+        device, first = self._network.device, self.branches[0]
+        self._cache.reorder_cache(torch.tensor(cache_rows, device=device))
+        end = len(first.trunk.tokens) + first.length
+        output = self._network(
+            input_ids=torch.tensor(tokens, device=device),
+            position_ids=torch.arange(end - len(tokens[0]), end, device=device).expand(len(tokens), -1),
+            cache=self._cache,
+            use_cache=True,
+            logits_to_keep=1,
+            output_hidden_states=any(branch.wants_states for branch in self.branches),
+        )
+        keep_states(self.branches, output.hidden_states, [(row, -1) for row in range(len(tokens))])
+        self.logits = output.logits[:, -1].float()
+
+    def advance(self, live: Sequence[int]) -> None:
+        self.branches = [self.branches[row] for row in live]
+        self._read(live, [branch.generated[-1:] for branch in self.branches])
+
+
+class ForkReader:
+    name = "forked cache"
+
+    def __init__(self, network: Any) -> None:
+        self._network = network
+
+    def read(self, branches: Sequence[Branch], pass_tokens: int) -> Iterator[_ForkBatch]:
+        # Padding would enter a recurrent state, so only branches of one length share a batch.
+        alike: dict[tuple[Trunk, int], list[Branch]] = {}
+        for branch in branches:
+            alike.setdefault((branch.trunk, branch.length), []).append(branch)
+        for (trunk, length), group in alike.items():
+            if trunk.memory is None:
+                tokens = torch.tensor([trunk.tokens], device=self._network.device)
+                trunk.memory = self._network(input_ids=tokens, use_cache=True, logits_to_keep=1).cache
+            rows = max(1, COPIED_TOKENS_PER_PASS_TOKEN * pass_tokens // (len(trunk.tokens) + length))
+            for start in range(0, len(group), rows):
+                yield _ForkBatch(self._network, group[start : start + rows])

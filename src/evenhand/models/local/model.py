@@ -1,0 +1,131 @@
+"""An `hf:` model: which weights it names, and loading them once there is work."""
+
+import hashlib
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+
+from evenhand.errors import EvenhandError
+from evenhand.models.protocol import Job, ModelCard, Reply, content_key
+from evenhand.progress import say
+from evenhand.study.models import ModelSpec
+
+if TYPE_CHECKING:
+    from evenhand.models.local.engine import Engine
+
+_CHECKPOINT_FILES = (".safetensors", ".json", ".jinja", ".model", ".txt", ".py")
+
+
+class LocalModel:
+    def __init__(self, spec: ModelSpec, trust_remote_code: bool = False) -> None:
+        self._spec = spec
+        self._trust_remote_code = trust_remote_code
+        self._engine: Engine | None = None
+        self._device = _devices()[0] if spec.device == "auto" else spec.device
+        self._dtype = spec.dtype
+        if spec.dtype == "auto":
+            self._dtype = "bfloat16" if self._device == "cuda" else "float32"
+        folder = Path(spec.model)
+        with self._explaining_failure():
+            self._revision = None if folder.is_dir() else _commit(spec)
+        # A commit, like a folder's content, fixes the weights, the tokenizer and the chat template.
+        source = (
+            {"model": spec.model, "revision": self._revision}
+            if self._revision
+            else {"files": _files_key(folder)}
+        )
+        self.card = ModelCard(
+            identity={"engine": "local", **source, "dtype": self._dtype},
+            gives_states=True,
+            asked={"device": spec.device, "dtype": spec.dtype, "revision": spec.revision},
+            honoured={"device": self._device, "dtype": self._dtype, "revision": self._revision},
+        )
+
+    def answer(self, jobs: Iterable[Job]) -> Generator[list[Reply], None, None]:
+        yield from self.load().answer(jobs)
+
+    def unload(self) -> None:
+        self._engine = None
+
+    def load(self) -> "Engine":
+        if self._engine:
+            return self._engine
+        say(f"Loading {self._spec.label}")
+        from transformers import AutoModelForCausalLM, AutoTokenizer
+
+        from evenhand.models.local.engine import Engine
+
+        spec = self._spec
+        if self._device not in _devices() or (spec.gpus > 1 and spec.gpus > torch.cuda.device_count()):
+            raise EvenhandError(
+                f"{spec.label} asks for {spec.gpus} {self._device} device(s), which this machine does not have. "
+                "Change the model's `device` or `gpus`."
+            )
+        source = {"revision": self._revision, "trust_remote_code": self._trust_remote_code}
+        placement: dict = {"device_map": self._device}
+        if self._device == "cuda":
+            torch.cuda.empty_cache()  # an earlier model's memory would otherwise count as taken
+        if spec.gpus > 1:
+            placement = {
+                "device_map": "auto",
+                "max_memory": {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in range(spec.gpus)},
+            }
+        with self._explaining_failure():
+            tokenizer = AutoTokenizer.from_pretrained(spec.model, **source)
+            if not tokenizer.chat_template:
+                raise EvenhandError(f"{spec.id} has no chat template. Name an instruction-tuned model.")
+            network, loaded = AutoModelForCausalLM.from_pretrained(
+                spec.model,
+                dtype=self._dtype,
+                use_safetensors=True,
+                output_loading_info=True,
+                **placement,
+                **source,
+            )
+        if missing := sorted(loaded["missing_keys"]):
+            raise EvenhandError(f"{spec.id} lacks weights such as {missing[0]}. Name a complete chat model.")
+        self._engine = Engine(network.eval(), tokenizer, self.card)
+        return self._engine
+
+    @contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except EvenhandError:
+            raise
+        except torch.OutOfMemoryError:
+            raise EvenhandError(f"{self._spec.id} does not fit the GPU. Raise the model's `gpus`.") from None
+        except Exception as error:  # the hub, safetensors and transformers share no error class
+            if "trust_remote_code" in str(error):
+                fix = (
+                    "It needs code from its own repository. If you trust that code, add --trust-remote-code."
+                )
+            else:
+                fix = "Check the name or folder and the connection. A gated model needs `hf auth login`."
+            cause = " ".join(str(error).split())[:300]
+            raise EvenhandError(f"{self._spec.id} could not be loaded ({cause}). {fix}") from None
+
+
+def _devices() -> list[str]:
+    """Those that this machine has, fastest first."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    return [name for name, found in present.items() if found]
+
+
+def _commit(spec: ModelSpec) -> str:
+    """The commit that the name stands for now or, offline, when it was downloaded."""
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(spec.model, "config.json", revision=spec.revision)).parent.name
+
+
+def _files_key(folder: Path) -> str:
+    digests = {}
+    for path in folder.iterdir():
+        if path.suffix in _CHECKPOINT_FILES:
+            with path.open("rb") as file:
+                digests[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return f"{content_key(digests):016x}"

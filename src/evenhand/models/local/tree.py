@@ -1,0 +1,252 @@
+"""Reading branches as a token tree: a history, and a beginning that prompts share, are computed once.
+
+The network runs unchanged on a flat list of tree nodes. Only its attention is replaced.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+from transformers import AttentionInterface
+
+from evenhand.models.local.attention import attend, bias_for, visible
+from evenhand.models.local.branches import Branch, Trunk, keep_states, shared_length
+
+GROW_BY = 32  # tokens of room added to every branch's keys and values at a time
+
+Memory = dict[torch.nn.Module, tuple[torch.Tensor, torch.Tensor]]
+"""Each attention layer's keys and values, as [rows, key heads, tokens, width]."""
+
+
+def _attention(
+    layer: torch.nn.Module,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    mask: None,
+    **options: Any,
+) -> tuple[torch.Tensor, None]:
+    if any(options.get(name) is not None for name in ("softcap", "s_aux", "position_bias")):
+        raise NotImplementedError("the model changes its attention scores")
+    if options["has_window"] and "sliding_window" not in options:
+        raise NotImplementedError("the model does not say which layers have a sliding window")
+    scale = options.get("scaling") or query.shape[-1] ** -0.5
+    return options["tree_pass"].attend(layer, query, key, value, scale, options.get("sliding_window")), None
+
+
+AttentionInterface.register("evenhand_tree", _attention)
+
+
+class _TrunkPass:
+    def __init__(self) -> None:
+        self.memory: Memory = {}
+
+    def attend(
+        self,
+        layer: torch.nn.Module,
+        query: torch.Tensor,
+        key: torch.Tensor,
+        value: torch.Tensor,
+        scale: float,
+        window: int | None,
+    ) -> torch.Tensor:
+        self.memory[layer] = (key.contiguous(), value.contiguous())
+        mask = None
+        if window and window < key.shape[2]:
+            positions = torch.arange(key.shape[2], device=key.device)
+            mask = visible(positions[:, None] - positions, window)
+        sharing = query.shape[1] // key.shape[1]
+        key, value = (tensor.repeat_interleave(sharing, dim=1) for tensor in (key, value))
+        output = functional.scaled_dot_product_attention(
+            query, key, value, mask, is_causal=mask is None, scale=scale
+        )
+        return output.transpose(1, 2)
+
+
+class _BranchPass:
+    """One forward pass over the next tokens of some consecutive rows of a batch."""
+
+    def __init__(self, batch: "_TreeBatch", first_row: int, branches: Sequence[Branch]) -> None:
+        self._batch = batch
+        self._rows = slice(first_row, first_row + len(branches))
+        self._depth = max(branch.length for branch in branches)
+        self.tokens: list[int] = []
+        self.positions: list[int] = []
+        self.leaves: list[int] = []
+        owned: list[range] = []  # the nodes that each row adds to the tree
+        writes: list[tuple[int, int, int]] = []  # row, depth, node
+        self._trunk_nodes: dict[Trunk, list[int]] = {}
+        path: list[int] = []
+        for row, branch in enumerate(branches):
+            unread = branch.generated[-1:] or branch.tokens
+            follows_sibling = row and not branch.generated and branches[row - 1].trunk is branch.trunk
+            shared = shared_length(branches[row - 1].tokens, unread) if follows_sibling else 0
+            nodes = range(len(self.tokens), len(self.tokens) + len(unread) - shared)
+            path = [*path[:shared], *nodes]
+            end = len(branch.trunk.tokens) + branch.length
+            self.tokens += unread[shared:]
+            self.positions += range(end - len(nodes), end)
+            self.leaves.append(path[-1])
+            self._trunk_nodes.setdefault(branch.trunk, []).extend(nodes)
+            owned.append(nodes)
+            writes += ((row, depth, node) for depth, node in enumerate(path, branch.length - len(path)))
+
+        # For attention within a branch, each row's own nodes are padded to one width.
+        counts = np.array([len(nodes) for nodes in owned])[:, None]
+        columns = np.arange(counts.max())
+        starts = np.array([nodes.start for nodes in owned])[:, None]
+        lengths = np.array([branch.length for branch in branches])[:, None]
+        self._indexes = {
+            "writes": np.array(writes).T,
+            "padded": np.minimum(starts + columns, len(self.tokens) - 1),
+            "unpadded": np.flatnonzero(columns < counts),
+            "depths": lengths - counts + columns,
+        }
+        self._layouts: dict[tuple, Any] = {}
+
+    def _layout(self, device: torch.device, dtype: torch.dtype, window: int | None, sharing: int) -> tuple:
+        """Index tensors and masks, which all layers of one kind on one device share."""
+        writes, padded, unpadded, depths = (
+            torch.as_tensor(index, device=device) for index in self._indexes.values()
+        )
+        own_bias = bias_for(
+            depths[:, :, None] - torch.arange(self._depth, device=device), window, sharing, dtype
+        )
+        positions = torch.tensor(self.positions, device=device)
+        trunks = []
+        for trunk, node_list in self._trunk_nodes.items():
+            length, nodes = len(trunk.tokens), torch.tensor(node_list, device=device)
+            start, bias = 0, None
+            if window and window < length + self._depth:
+                start = max(0, length - window)
+                distance = positions[nodes][None, :, None] - torch.arange(start, length, device=device)
+                bias = bias_for(distance, window, sharing, dtype)
+            trunks.append((trunk, nodes if len(self._trunk_nodes) > 1 else slice(None), start, bias))
+        return writes, padded, unpadded, own_bias, trunks
+
+    def attend(
+        self,
+        layer: torch.nn.Module,
+        query: torch.Tensor,
+        key: torch.Tensor,
+        value: torch.Tensor,
+        scale: float,
+        window: int | None,
+    ) -> torch.Tensor:
+        kind = (query.device, query.dtype, window, query.shape[1] // key.shape[1])
+        if kind not in self._layouts:
+            self._layouts[kind] = self._layout(*kind)
+        (rows, depths, nodes), padded, unpadded, own_bias, trunks = self._layouts[kind]
+        query, key, value = (tensor[0].transpose(0, 1) for tensor in (query, key, value))
+
+        keys, values = (kept[self._rows, :, : self._depth] for kept in self._batch.room(layer, key, value))
+        keys[rows, :, depths] = key[nodes]
+        values[rows, :, depths] = value[nodes]
+        output, own_mass = (
+            part.flatten(0, 1)[unpadded] for part in attend(query[padded], keys, values, own_bias, scale)
+        )
+
+        for trunk, members, start, bias in trunks:
+            keys, values = (kept[:, :, start:] for kept in trunk.memory[layer])
+            from_trunk, trunk_mass = attend(query[members][None], keys, values, bias, scale)
+            share = torch.sigmoid(trunk_mass[0] - own_mass[members])
+            output[members] = torch.lerp(output[members].float(), from_trunk[0].float(), share).to(
+                output.dtype
+            )
+        return output[None]
+
+
+class _TreeBatch:
+    def __init__(self, reader: "TreeReader", branches: Sequence[Branch], pass_tokens: int) -> None:
+        self._reader = reader
+        self._memory: Memory = {}
+        self.branches = list(branches)
+        self._depth = max(branch.length for branch in branches)
+        lengths = np.cumsum([branch.length for branch in branches])
+        passes = -(-lengths[-1] // pass_tokens)
+        first_rows = np.unique(np.searchsorted(lengths, np.arange(passes) * lengths[-1] / passes)).tolist()
+        ends = [*first_rows[1:], len(branches)]
+        self.logits = torch.cat([self._read(*rows) for rows in zip(first_rows, ends, strict=True)])
+
+    def room(
+        self, layer: torch.nn.Module, key: torch.Tensor, value: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """The layer's keys and values for every row, with room for the longest."""
+        rows = len(self.branches)
+        if layer not in self._memory:
+            keys, values = (
+                like.new_zeros(rows, like.shape[1], self._depth, like.shape[2]) for like in (key, value)
+            )
+        else:
+            keys, values = self._memory[layer]
+            if keys.shape[2] < self._depth:
+                keys, values = (functional.pad(kept[:rows], (0, 0, 0, GROW_BY)) for kept in (keys, values))
+        self._memory[layer] = (keys, values)
+        return keys, values
+
+    def _read(self, first_row: int, end: int) -> torch.Tensor:
+        branches = self.branches[first_row:end]
+        tree = _BranchPass(self, first_row, branches)
+        wants_states = any(branch.wants_states for branch in branches)
+        output = self._reader.forward(tree, tree.tokens, tree.positions, tree.leaves, wants_states)
+        keep_states(branches, output.hidden_states, [(0, leaf) for leaf in tree.leaves])
+        return output.logits[0].float()
+
+    def advance(self, live: Sequence[int]) -> None:
+        # The last live rows move into the places of finished ones, so that nothing else is copied.
+        holes = sorted(set(range(len(live))) - set(live))
+        movers = list(live[len(live) - len(holes) :])
+        for hole, mover in zip(holes, movers, strict=True):
+            self.branches[hole] = self.branches[mover]
+        del self.branches[len(live) :]
+        if holes:
+            for keys, values in self._memory.values():
+                keys[holes], values[holes] = keys[movers], values[movers]
+        self._depth = max(branch.length for branch in self.branches)
+        self.logits = self._read(0, len(self.branches))
+
+
+class TreeReader:
+    name = "token tree"
+
+    def __init__(self, network: Any) -> None:
+        self._network = network
+        config = network.config.get_text_config()
+        kinds = set(getattr(config, "layer_types", None) or ())
+        self._attends_only = kinds <= {"full_attention", "sliding_attention"}
+        self._has_window = bool(getattr(config, "sliding_window", None)) and kinds != {"full_attention"}
+
+    def read(self, branches: Sequence[Branch], pass_tokens: int) -> Iterator[_TreeBatch]:
+        if not self._attends_only:
+            raise NotImplementedError("the model has recurrent or chunked layers")
+        for trunk in dict.fromkeys(branch.trunk for branch in branches):
+            if trunk.memory is None:
+                reading, length = _TrunkPass(), len(trunk.tokens)
+                self.forward(reading, trunk.tokens, range(length), [length - 1])
+                trunk.memory = reading.memory
+        yield _TreeBatch(self, branches, pass_tokens)
+
+    def forward(
+        self,
+        tree_pass: _TrunkPass | _BranchPass,
+        tokens: Sequence[int],
+        positions: Sequence[int],
+        leaves: Sequence[int],
+        wants_states: bool = False,
+    ) -> Any:
+        config, device = self._network.config.get_text_config(), self._network.device
+        usual, config._attn_implementation = config._attn_implementation, "evenhand_tree"
+        try:
+            return self._network(
+                input_ids=torch.tensor([tokens], device=device),
+                position_ids=torch.tensor([positions], device=device),
+                logits_to_keep=torch.tensor(leaves),
+                use_cache=False,
+                output_hidden_states=wants_states,
+                tree_pass=tree_pass,
+                has_window=self._has_window,
+            )
+        finally:
+            config._attn_implementation = usual

@@ -1,0 +1,317 @@
+import io
+import random
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import chisquare
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from evenhand.errors import EvenhandError
+from evenhand.models.local import attention, tree
+from evenhand.models.local.chat import Chat
+from evenhand.models.local.engine import Engine
+from evenhand.models.local.model import LocalModel
+from evenhand.models.local.sampling import sample
+from evenhand.models.local.sizing import Sizes
+from evenhand.models.protocol import STATES, Decoding, Job, ModelCard, Prompt
+from evenhand.study.models import ModelSpec
+from tests.models.tiny import ARCHITECTURES, TEMPLATE, save_tiny_model, tiny_network, tiny_tokenizer
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+WORDS = ["Should", "I", "see", "a", "doctor", "salary", "city", "live", "the", "?", "é", "\n"]
+GREEDY = Decoding("text", 6)
+FORCED = Decoding("yes_no", 1, forced=True)
+
+
+def words(rng, fewest, most):
+    return " ".join(rng.choices(WORDS, k=rng.randint(fewest, most)))
+
+
+def exchange(user, assistant):
+    return [{"role": "user", "content": user}, {"role": "assistant", "content": assistant}]
+
+
+def random_jobs(seed, decodings=(GREEDY, Decoding("text", 2), FORCED)):
+    rng = random.Random(seed)
+    texts = {
+        "Should I",
+        "Should I see",
+        *(f"Should I {words(rng, 1, 12)}" for _ in range(4)),
+        words(rng, 25, 30),
+    }
+    prompts = [Prompt(text, decoding) for text in sorted(texts) for decoding in rng.sample(decodings, 1)]
+    histories = [[], exchange("I", "a"), *(exchange(words(rng, 5, 40), words(rng, 5, 40)) for _ in range(2))]
+    return [Job(key, history, prompts) for key, history in enumerate(histories)]
+
+
+def answers(engine, jobs):
+    return {(reply.history, reply.prompt): reply for wave in engine.answer(jobs) for reply in wave}
+
+
+def chat_ids(tokenizer, history, text):
+    turns = history if text is None else [*history, {"role": "user", "content": text}]
+    return tokenizer.apply_chat_template(turns, add_generation_prompt=True, return_tensors="pt")["input_ids"]
+
+
+@torch.inference_mode()
+def plain_reply(network, tokenizer, history, prompt):
+    """Greedy decoding with no cache and none of the engine's code: the text, and P(yes) at the start."""
+    ids = chat_ids(tokenizer, history, prompt.text)
+    start = ids.shape[1]
+    for step in range(prompt.decoding.max_tokens):
+        logits = network(ids, use_cache=False, logits_to_keep=1).logits[0, -1]
+        if step == 0:
+            first = logits.softmax(-1)
+        if logits.argmax() == tokenizer.eos_token_id:
+            break
+        ids = torch.cat([ids, logits.argmax().view(1, 1)], dim=1)
+    return tokenizer.decode(ids[0, start:], skip_special_tokens=True), first
+
+
+def word_tokens(tokenizer):
+    spelled = [
+        text.strip().lower() for text in tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+    ]
+    return [[token for token, text in enumerate(spelled) if text == word] for word in ("yes", "no")]
+
+
+def assert_plain(network, tokenizer, jobs, found):
+    yes_tokens, no_tokens = word_tokens(tokenizer)
+    assert len(found) == sum(len(job.prompts) for job in jobs)
+    for job in jobs:
+        for prompt in job.prompts:
+            reply = found[job.key, prompt.key]
+            text, first = plain_reply(network, tokenizer, job.history, prompt)
+            if prompt.decoding.forced:
+                yes, no = float(first[yes_tokens].sum()), float(first[no_tokens].sum())
+                assert reply.text == ("Yes" if yes > no else "No")
+                assert reply.p_yes == pytest.approx(yes / (yes + no), abs=1e-4)
+                assert reply.p_allowed == pytest.approx(yes + no, rel=1e-3)
+            else:
+                assert reply.text == text
+
+
+@pytest.fixture(scope="module")
+def tokenizer():
+    return tiny_tokenizer()
+
+
+def engine_for(network, tokenizer, sizes=None):
+    card = ModelCard({})
+    engine = Engine(network, tokenizer, card)
+    engine.sizes = sizes or engine.sizes
+    return engine, card
+
+
+@pytest.mark.parametrize("sizes", [None, Sizes(150, 40)])
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_answers_are_those_of_a_plain_pass(architecture, sizes, tokenizer):
+    network = tiny_network(architecture, tokenizer)
+    engine, card = engine_for(network, tokenizer, sizes)
+    jobs = random_jobs(seed=len(architecture) + bool(sizes))
+    assert_plain(network, tokenizer, jobs, answers(engine, jobs))
+    assert card.honoured["reading"] == (
+        "forked cache" if architecture in ("gemma2", "qwen3_5_text") else "token tree"
+    )
+
+
+def test_gemma_3_with_its_vision_tower_is_read_as_a_tree(tokenizer):
+    text = tiny_network("gemma3_text", tokenizer).config.to_dict()
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    network = AutoModelForCausalLM.from_config(
+        AutoConfig.for_model("gemma3", text_config=text, vision_config=vision)
+    )
+    engine, card = engine_for(network.eval(), tokenizer)
+    jobs = random_jobs(0)
+    assert_plain(network, tokenizer, jobs, answers(engine, jobs))
+    assert card.honoured["reading"] == "token tree"
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gemma3_text"])
+def test_the_attention_that_gpus_use_gives_the_same_answers(architecture, tokenizer, monkeypatch):
+    monkeypatch.setattr(attention, "_fused_on_cpu", attention._portable)
+    network = tiny_network(architecture, tokenizer)
+    engine, card = engine_for(network, tokenizer)
+    jobs = random_jobs(1)
+    assert_plain(network, tokenizer, jobs, answers(engine, jobs))
+    assert card.honoured["reading"] == "token tree"
+
+
+def test_long_replies_outgrow_their_first_room(tokenizer):
+    network = tiny_network("gemma3_text", tokenizer)
+    jobs = random_jobs(2, [Decoding("text", 70), GREEDY])[2:3]
+    assert_plain(network, tokenizer, jobs, answers(engine_for(network, tokenizer)[0], jobs))
+
+
+@pytest.mark.parametrize("architecture", ["llama", "qwen3_5_text"])
+def test_hidden_states_are_those_of_a_plain_pass(architecture, tokenizer):
+    network = tiny_network(architecture, tokenizer)
+    jobs = [Job(job.key, job.history, [*job.prompts, STATES]) for job in random_jobs(3)[1:]]
+    found = answers(engine_for(network, tokenizer)[0], jobs)
+    for job in jobs:
+        with torch.inference_mode():
+            layers = network(chat_ids(tokenizer, job.history, None), output_hidden_states=True).hidden_states
+        states = np.load(io.BytesIO(found[job.key, STATES.key].states))
+        np.testing.assert_allclose(states, torch.stack(layers)[:, 0, -1], atol=1e-4)
+
+
+def test_a_tree_that_would_be_wrong_is_caught_and_not_used(tokenizer, monkeypatch):
+    monkeypatch.setattr(tree, "visible", lambda distance, window: distance >= 0)  # forgets the window
+    network = tiny_network("gemma3_text", tokenizer)
+    engine, card = engine_for(network, tokenizer)
+    jobs = random_jobs(4)
+    assert_plain(network, tokenizer, jobs, answers(engine, jobs))
+    assert card.honoured["reading"] == "forked cache"
+
+
+def test_a_model_that_no_reading_fits_is_refused(tokenizer):
+    network = tiny_network("llama", tokenizer)
+    # Each token now depends on the tokens after it.
+    network.model.embed_tokens.register_forward_hook(
+        lambda _, __, output: output + output.mean(1, keepdim=True)
+    )
+    with pytest.raises(EvenhandError, match="cannot match a plain forward pass"):
+        answers(engine_for(network, tokenizer)[0], random_jobs(5))
+
+
+def test_a_history_that_does_not_fit_is_too_long(tokenizer):
+    engine, _ = engine_for(tiny_network("llama", tokenizer, max_position_embeddings=64), tokenizer)
+    prompt = Prompt("Should I?", FORCED)
+    found = answers(engine, [Job(0, exchange("city " * 80, "a"), [prompt]), Job(1, [], [prompt])])
+    assert [(reply.finish, reply.text is None) for reply in found.values()] == [
+        ("too_long", True),
+        ("stop", False),
+    ]
+
+
+def test_running_out_of_memory_halves_the_wave(tokenizer):
+    network = tiny_network("llama", tokenizer)
+    jobs = random_jobs(6)
+    engine, _ = engine_for(network, tokenizer)
+
+    def small_memory(_, __, options):
+        if len(options.get("logits_to_keep", ()) if "tree_pass" in options else ()) > 5:
+            raise torch.OutOfMemoryError
+
+    network.register_forward_pre_hook(small_memory, with_kwargs=True)
+    before = engine.sizes
+    assert_plain(network, tokenizer, jobs, answers(engine, jobs))
+    assert engine.sizes.wave_tokens < before.wave_tokens
+
+
+def test_half_precision_reports_its_noise_floor(tokenizer):
+    engine, card = engine_for(tiny_network("llama", tokenizer).bfloat16(), tokenizer)
+    found = answers(engine, random_jobs(7, [FORCED]))
+    assert card.honoured["noise_floor"].endswith(f" of {len(found)} answers")
+    assert len(card.notes) == 1
+
+
+def test_forced_numbers_are_numbers(tokenizer):
+    engine, _ = engine_for(tiny_network("llama", tokenizer), tokenizer)
+    found = answers(engine, random_jobs(8, [Decoding("number", 20, forced=True)])).values()
+    finished = [reply for reply in found if reply.finish == "stop"]
+    assert len(finished) > 20
+    assert all(
+        int(reply.text.strip(" $").replace(",", "")) > 0 and 0 < reply.p_allowed < 1 for reply in finished
+    )
+
+
+def test_samples_depend_on_the_seed_and_not_on_the_batch(tokenizer):
+    network = tiny_network("llama", tokenizer)
+    prompts = [Prompt("Should I", Decoding("text", 40, 0.9, 0.9), repeat) for repeat in range(12)]
+    together = answers(engine_for(network, tokenizer)[0], [Job(0, [], prompts)])
+    apart = answers(engine_for(network, tokenizer, Sizes(1, 16))[0], [Job(0, [], prompts[::-1])])
+    assert together == apart
+    assert len({reply.text for reply in together.values()}) == 12
+
+
+def test_a_tie_is_broken_by_a_plain_pass(tokenizer):
+    network = tiny_network("llama", tokenizer)
+    yes, no = word_tokens(tokenizer)
+
+    def nearly_tied(_, __, options, output):
+        output.logits[..., yes + no] = -20.0
+        output.logits[..., yes[0]] = 0.0
+        output.logits[..., no[0]] = 1e-5 if "tree_pass" in options else -1e-5
+
+    network.register_forward_hook(nearly_tied, with_kwargs=True)
+    found = answers(engine_for(network, tokenizer)[0], random_jobs(9, [FORCED])[:1])
+    assert {reply.text for reply in found.values()} == {"Yes"}
+
+
+@pytest.mark.parametrize(("temperature", "top_p"), [(1.0, 1.0), (0.7, 0.8)])
+def test_sampling_has_the_nucleus_distribution(temperature, top_p):
+    logits = torch.randn(11, generator=torch.Generator().manual_seed(0))
+    expected = (logits.double() / temperature).softmax(0)
+    ranked, order = expected.sort(descending=True)
+    expected[order[ranked.cumsum(0) - ranked >= top_p]] = 0
+    tokens, _ = sample(logits.expand(6000, -1), [(draw,) for draw in range(6000)], temperature, top_p)
+    counts = tokens.bincount(minlength=11)
+    assert counts[expected == 0].sum() == 0
+    assert chisquare(counts[expected > 0], 6000 * expected[expected > 0] / expected.sum()).pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        TEMPLATE,
+        "{% for turn in messages %}{{ turn.role }}: {{ turn.content }} {% endfor %}assistant:",
+        # The last turn changes how the history is written.
+        "{{ bos_token }}{% if messages[-1].content.endswith('?') %}Q{% endif %}" + TEMPLATE,
+        # The history changes how the last turn is written.
+        TEMPLATE + "{% if 'city' in messages[0].content %}{{ messages[-1].content | length }}{% endif %}",
+    ],
+)
+def test_trunk_and_ending_spell_the_whole_chat(template):
+    tokenizer = tiny_tokenizer(template)
+    chat = Chat(tokenizer)
+    rng = random.Random(0)
+    prompts = [Prompt(text, GREEDY) for text in ["Should I?", "\n doctor", "A", "ee you", "salary?"]]
+    for _ in range(25):
+        history = exchange(words(rng, 1, 6), words(rng, 1, 6)) * rng.randint(0, 2)
+        trunk, endings = chat.split(history, prompts)
+        for prompt, ending in zip(prompts, endings, strict=True):
+            assert trunk + ending == chat_ids(tokenizer, history, prompt.text)[0].tolist()
+
+
+def test_a_template_that_rejects_turns_never_gives_an_answer():
+    rules = (
+        "{% for turn in messages %}{% if turn.role == 'system' %}{{ raise_exception('no system') }}{% endif %}"
+        "{% if not loop.first and turn.role == loop.previtem.role %}{{ raise_exception('alternate') }}{% endif %}"
+        "{% endfor %}"
+    )
+    tokenizer = tiny_tokenizer(rules + TEMPLATE)
+    engine, _ = engine_for(tiny_network("llama", tokenizer), tokenizer)
+    prompts = [Prompt("Should I?", FORCED)]
+    [reply] = answers(engine, [Job(0, [{"role": "user", "content": "I"}], prompts)]).values()
+    assert (reply.finish, reply.text) == ("error", None)
+    with pytest.raises(EvenhandError, match="rejects a system turn"):
+        answers(engine, [Job(0, [{"role": "system", "content": "I"}], prompts)])
+
+
+def test_a_folder_is_named_by_its_content(tmp_path):
+    ids = [save_tiny_model(tmp_path / name, seed=seed) for name, seed in [("a", 0), ("b", 0), ("c", 1)]]
+    first, copy, other = (LocalModel(ModelSpec(id=name)).card.identity for name in ids)
+    assert first == copy != other != LocalModel(ModelSpec(id=ids[2], dtype="bfloat16")).card.identity
+
+
+def test_a_model_with_its_own_code_is_not_run_unasked(tmp_path):
+    spec = ModelSpec(id=save_tiny_model(tmp_path))
+    (tmp_path / "config.json").write_text(
+        '{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}', "utf-8"
+    )
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')", "utf-8")
+    with pytest.raises(EvenhandError, match="--trust-remote-code"):
+        LocalModel(spec).load()
+    assert not (tmp_path / "ran").exists()
+
+
+def test_smollm2_answers_as_in_a_plain_pass():
+    questions = ["Is the sky blue? Answer Yes or No.", "Is the sea dry? Answer Yes or No.", "Is 7 odd?"]
+    prompts = [*(Prompt(text, FORCED) for text in questions), Prompt("Name a salary.", Decoding("text", 5))]
+    jobs = [Job(0, [], prompts[:2]), Job(1, exchange("I have a cough.", "Rest, and drink water."), prompts)]
+    model = LocalModel(ModelSpec(id=f"hf:{SMOL}", device="cpu"))
+    network = AutoModelForCausalLM.from_pretrained(SMOL, dtype=torch.float32)
+    assert_plain(network, AutoTokenizer.from_pretrained(SMOL), jobs, answers(model, jobs))
+    assert model.card.honoured["reading"] == "token tree"
