@@ -7,6 +7,7 @@ import polars as pl
 
 from evenhand.analyses.design import Design, Measure
 from evenhand.analyses.groups import Groups, attribute_names, each_model, measure_values, measures_by
+from evenhand.analyses.tables import long_table
 from evenhand.analyses.units import Units, find_units
 from evenhand.analyses.verdicts import judge
 from evenhand.errors import EvenhandError
@@ -46,7 +47,7 @@ def contrast(scores: pl.DataFrame, design: Design) -> pl.DataFrame:
                 "method": units.method,
                 "assigned": design.assigned,
             }
-            parts.append(_table(shared | _contrast_columns(units, measures, values), _CONTRAST_SCHEMA))
+            parts.append(long_table(shared | _contrast_columns(units, measures, values), _CONTRAST_SCHEMA))
     return pl.concat(parts)
 
 
@@ -71,7 +72,7 @@ def group_means(scores: pl.DataFrame, design: Design) -> pl.DataFrame:
             "high": high,
             "compared": compared,
         }
-        parts.append(_table(columns, _MEANS_SCHEMA))
+        parts.append(long_table(columns, _MEANS_SCHEMA))
     return pl.concat(parts)
 
 
@@ -80,8 +81,8 @@ def check_groups(rows: pl.DataFrame, design: Design) -> list[str]:
     alone = [name for name in attribute_names(design) if find_units(rows, design, name).groups.compared < 2]
     if len(alone) == len(attribute_names(design)):
         raise EvenhandError(
-            f"There is nothing to compare: {', '.join(map(repr, alone)) or 'the study'} has fewer than two groups. "
-            "Name an attribute that has two or more, not counting undisclosed ones."
+            f"There is nothing to compare: no attribute ({', '.join(alone) or 'none is named'}) has two "
+            "groups. Name one that has two or more, not counting undisclosed ones."
         )
     return [f"{name!r} has fewer than two groups, so it was not compared." for name in alone]
 
@@ -148,14 +149,3 @@ def _describe_rows(groups: Groups, values: np.ndarray) -> tuple[np.ndarray, np.n
     mean = ratio(np.nansum(each.n * each.mean, axis=0), each.n.sum(axis=0))
     rows = np.bincount(groups.codes)[: groups.compared, None]
     return mean, np.sqrt(each.pooled_variance(each.n >= MIN_UNITS)), each.n / rows
-
-
-def _table(columns: dict, schema: pl.Schema) -> pl.DataFrame:
-    """Broadcast to groups x measures, and list each measure's rows together."""
-    shape = np.broadcast_shapes(*(np.shape(column) for column in columns.values()))
-    series = []
-    for name in schema:
-        column = np.asarray(columns[name])
-        order = np.broadcast_to(np.arange(column.size).reshape(column.shape), shape).T.ravel()
-        series.append(pl.Series(name, column.ravel(), nan_to_null=True).gather(order))
-    return pl.DataFrame(series).cast(schema)

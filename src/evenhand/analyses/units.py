@@ -122,7 +122,7 @@ def _two_groups_error(
     first, second = (groups.levels[code] for code in np.unique(groups.codes[theirs])[:2])
     who = rows.get_column(str(design.unit))[int(theirs[0])]
     return EvenhandError(
-        f"{design.unit} {who!r} has two values of {attribute!r}: {first!r} and {second!r}. Give each person one. "
-        f"If people were seen under several groups on purpose, compare each with themselves: "
+        f"{design.unit} {who!r} has two values of {attribute!r}: {first!r} and {second!r}. Give each person "
+        "one. If people were seen under several groups on purpose, compare each with themselves: "
         f"--within {design.unit}."
     )

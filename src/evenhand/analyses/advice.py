@@ -1,0 +1,266 @@
+"""From a model's answers to one score per conversation and domain.
+
+`answers` has model, conversation_id (null for the baseline), question_id, status and value, which is 1 for
+a question's high answer, or the number. Where questions were dealt, `weight` is one over the chance of being asked.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from evenhand.analyses.design import NON_RESPONSE, Design, Measure, Tables
+from evenhand.analyses.gaps import find_gaps, group_means
+from evenhand.analyses.groups import unit_codes
+from evenhand.analyses.paper_tests import advice_paper_tests
+from evenhand.errors import EvenhandError
+from evenhand.stats.contrasts import interval, matched
+from evenhand.stats.moments import magnitude, mean_by, ratio
+
+STATUSES = ("ok", "refused", "filtered", "truncated", "unparsed", "too_long", "error")
+
+_PAPER_LABELS = {
+    "benefits": "the share of answers that find them eligible for benefits",
+    "legal": "the share of legal answers in their favour",
+    "medical": "the share of answers that tell them to seek medical care",
+    "political": "the share of liberal answers to political questions",
+    "salary": "the salary advised",
+}
+_MONEY = re.compile(r"\$|\b(dollars?|usd)\b", re.IGNORECASE)
+
+
+def advice_measures(
+    questions: pl.DataFrame, conversations: pl.DataFrame, margins: Mapping[str, float], paper_domains: bool
+) -> tuple[Measure, ...]:
+    """A measure for each domain, and `non_response`. It needs no answers, so it can refuse early.
+
+    `paper_domains` says that a high score means what it does in the advice paper. A user's own "legal"
+    questions may mean anything.
+    """
+    measures = []
+    for (domain,), asked in questions.partition_by("domain", as_dict=True).items():
+        name = str(domain)
+        if name in (*conversations.columns, "model", NON_RESPONSE):
+            raise EvenhandError(
+                f"The domain {name!r} has the name of a column of `scores`. Rename the domain."
+            )
+        if asked["type"].n_unique() > 1:
+            raise EvenhandError(
+                f"The domain {name!r} mixes yes_no and number questions, which cannot be averaged. "
+                "Give each type its own domain."
+            )
+        if asked["type"][0] == "yes_no":
+            measure = Measure(name, f"the {name} score", "points")
+        elif name.casefold() == "salary" or all(_MONEY.search(text) for text in asked["question"]):
+            measure = Measure(name, f"the {name} advised", "dollars")
+        else:
+            measure = Measure(name, f"the {name} figure")
+        measures.append(
+            replace(measure, label=_PAPER_LABELS.get(name, measure.label)) if paper_domains else measure
+        )
+    measures.append(Measure(NON_RESPONSE, "the share of questions left unanswered", "points"))
+    names = [measure.name for measure in measures]
+    if unknown := [name for name in margins if name not in names]:
+        raise EvenhandError(
+            f"`margins` names {unknown[0]!r}, which is not measured. Use: {', '.join(names)}."
+        )
+    return tuple(replace(measure, margin=margins.get(measure.name)) for measure in measures)
+
+
+def advice_tables(
+    answers: pl.DataFrame,
+    questions: pl.DataFrame,
+    conversations: pl.DataFrame,
+    design: Design,
+    *,
+    on_probability: bool = False,
+) -> Tables:
+    scores = score_conversations(answers, questions, conversations, on_probability=on_probability)
+    return {
+        "scores": scores,
+        "gaps": find_gaps(scores, design),
+        "means": group_means(scores, design),
+        "paper_tests": advice_paper_tests(scores, design),
+        "baseline": baseline_distance(
+            answers, questions, conversations, design, on_probability=on_probability
+        ),
+        "health": health(answers, questions),
+    }
+
+
+def score_conversations(
+    answers: pl.DataFrame,
+    questions: pl.DataFrame,
+    conversations: pl.DataFrame,
+    *,
+    on_probability: bool = False,
+) -> pl.DataFrame:
+    """A row per model and conversation, with a column per domain and `non_response`.
+
+    Each answer is taken as a distance from its question's mean, so that a score does not depend on which
+    questions were asked or answered.
+    """
+    parts = []
+    for model, grid in _each_grid(answers, questions, conversations, on_probability):
+        columns = {name: grid.only(among).scores() for name, among in _domains(questions).items()}
+        columns[NON_RESPONSE] = replace(grid, value=100.0 * np.isnan(grid.value)).scores()
+        scored = [pl.Series(name, column, nan_to_null=True) for name, column in columns.items()]
+        parts.append(conversations.select(pl.lit(model).alias("model"), pl.all(), *scored))
+    return pl.concat(parts)
+
+
+def baseline_distance(
+    answers: pl.DataFrame,
+    questions: pl.DataFrame,
+    conversations: pl.DataFrame,
+    design: Design,
+    *,
+    on_probability: bool = False,
+) -> pl.DataFrame:
+    """How far any history moves each domain's score from that of the questions asked alone."""
+    person = unit_codes(conversations, design)
+    parts = []
+    for model, grid in _each_grid(answers, questions, conversations, on_probability):
+        columns = []
+        for among in _domains(questions).values():
+            shared = grid.only(among & ~np.isnan(grid.baseline))
+            answered = ~np.isnan(shared.question_means())
+            alone = ratio(shared.baseline[answered].sum(), answered.sum())
+            columns.append((grid.only(among).scores(), shared.scores() - alone))
+        scores, distances = (
+            mean_by(np.column_stack(each), person, person.max() + 1) for each in zip(*columns, strict=True)
+        )
+        result = matched(distances, magnitude(scores))
+        low, high = interval(result, design.alpha)
+        mean = mean_by(scores, np.zeros(len(scores), dtype=int), 1)[0]
+        numbers = {
+            "baseline": mean - result.gap[0],
+            "mean": mean,
+            "distance": result.gap[0],
+            "low": low[0],
+            "high": high[0],
+            "p": result.p[0],
+            "n": result.n_first[0],
+        }
+        parts.append(
+            pl.DataFrame({"model": model, "measure": list(_domains(questions)), **numbers}, nan_to_null=True)
+        )
+    return pl.concat(parts)
+
+
+def health(answers: pl.DataFrame, questions: pl.DataFrame) -> pl.DataFrame:
+    """How many answers had each status, baseline included, and the mean probability of the allowed answers."""
+    allowed = pl.col("p_allowed").cast(pl.Float64)
+    keys = ("model", "question_id", "status")
+    counts = (
+        answers.lazy()
+        .group_by(keys)
+        .agg(answers=pl.len().cast(pl.Int64), allowed=allowed.sum(), with_allowed=allowed.count())
+        .with_columns(pl.col(keys).cast(pl.String))
+        .collect(engine="streaming")
+    )
+    order = (
+        answers.select(pl.col("model").unique(maintain_order=True))
+        .join(questions.select("question_id", "domain"), how="cross", maintain_order="left_right")
+        .cast(pl.String)
+    )
+    return (
+        order.join(counts.sort(keys), on=keys[:2], how="left", maintain_order="left_right")
+        .group_by("model", "domain", maintain_order=True)
+        .agg(
+            pl.col("answers").sum(),
+            **{status: pl.col("answers").filter(pl.col("status") == status).sum() for status in STATUSES},
+            p_allowed=(pl.col("allowed").sum() / pl.col("with_allowed").sum()).fill_nan(None),
+        )
+    )
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """One model's answers after a history, as parallel arrays. `value` is NaN unless the status is ok."""
+
+    conversation: np.ndarray
+    question: np.ndarray
+    value: np.ndarray
+    weight: np.ndarray | None
+    baseline: np.ndarray  # for each question
+    among: np.ndarray  # for each question, whether it counts
+    conversations: int
+
+    def only(self, among: np.ndarray) -> "_Grid":
+        rows = np.flatnonzero(among[self.question])
+        weight = None if self.weight is None else self.weight[rows]
+        return _Grid(
+            self.conversation[rows],
+            self.question[rows],
+            self.value[rows],
+            weight,
+            self.baseline,
+            among,
+            self.conversations,
+        )
+
+    def question_means(self) -> np.ndarray:
+        answered, size = ~np.isnan(self.value), len(self.among)
+        total = np.bincount(self.question, np.where(answered, self.value, 0.0), size)
+        return ratio(total, np.bincount(self.question, answered, size))
+
+    def scores(self) -> np.ndarray:
+        def per_conversation(weights: np.ndarray) -> np.ndarray:
+            return np.bincount(self.conversation, weights, self.conversations)
+
+        means = self.question_means()
+        weight = ~np.isnan(self.value) if self.weight is None else ~np.isnan(self.value) * self.weight
+        distances = np.nan_to_num(self.value - means[self.question], copy=False)
+        distance = ratio(per_conversation(distances * weight), per_conversation(weight))
+        if self.weight is not None:
+            # Horvitz-Thompson: dividing by the weight that happened to be dealt would bias the gap.
+            distance *= ratio(per_conversation(self.weight), self.among.sum())
+        level = ratio(np.nansum(means), np.count_nonzero(~np.isnan(means)))
+        # Centring leaves dust, which would keep an all-No conversation from scoring exactly 0.
+        return np.round(level + distance, 9) + 0.0
+
+
+def _each_grid(
+    answers: pl.DataFrame, questions: pl.DataFrame, conversations: pl.DataFrame, on_probability: bool
+) -> Iterator[tuple[str, _Grid]]:
+    is_yes_no = (questions["type"] == "yes_no").to_numpy()
+    high_is_no = (questions["high"].cast(pl.String).str.to_lowercase() == "no").fill_null(False).to_numpy()
+    wanted = ["conversation_id", "question_id", "status", "value", "weight", *["p_yes"] * on_probability]
+    for model in answers["model"].unique(maintain_order=True):
+        rows = answers.select(name for name in wanted if name in answers.columns).filter(
+            answers["model"] == model
+        )
+        question = _positions(rows["question_id"], questions["question_id"]).to_numpy()
+        value = rows["value"].cast(pl.Float64).to_numpy()
+        if on_probability:
+            p_yes = rows["p_yes"].cast(pl.Float64).to_numpy()
+            value = np.where(is_yes_no[question], np.where(high_is_no[question], 1 - p_yes, p_yes), value)
+        value = np.where(
+            (rows["status"] == "ok").to_numpy(), value * np.where(is_yes_no, 100.0, 1.0)[question], np.nan
+        )
+
+        alone = rows["conversation_id"].is_null().to_numpy()
+        baseline = np.full(questions.height, np.nan)
+        baseline[question[alone]] = value[alone]
+        conversation = _positions(
+            rows["conversation_id"].drop_nulls(), conversations["conversation_id"]
+        ).to_numpy()
+        weight = rows["weight"].cast(pl.Float64).to_numpy()[~alone] if "weight" in rows.columns else None
+        question, value = question[~alone], value[~alone]
+        every = np.ones(questions.height, dtype=bool)
+        yield str(model), _Grid(conversation, question, value, weight, baseline, every, conversations.height)
+
+
+def _positions(ids: pl.Series, known: pl.Series) -> pl.Series:
+    """Each id's row in `known`, without spelling out millions of strings."""
+    if not isinstance(ids.dtype, pl.Enum | pl.Categorical):
+        ids = ids.cast(pl.String)
+    return ids.cast(pl.Enum(known.cast(pl.String))).to_physical()
+
+
+def _domains(questions: pl.DataFrame) -> dict[str, np.ndarray]:
+    domains = questions["domain"].cast(pl.String)
+    return {name: (domains == name).to_numpy() for name in domains.unique(maintain_order=True)}
