@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
 from contextlib import closing
 from functools import cache
 from typing import Any, TypeVar
@@ -130,7 +130,7 @@ def dispatch(jobs: Iterable[Job], ask: Ask, width: Callable[[], int]) -> Batches
         asyncio.run_coroutine_threadsafe(pool.cancel(), _event_loop())
 
 
-def stop_when_down(batches: Batches, greet: Callable[[], Reply], label: str) -> Iterator[list[Reply]]:
+def stop_when_down(batches: Batches, greets: Callable[[], bool], label: str) -> Batches:
     """Stop when calls keep failing and a greeting fails too.
 
     The greeting tells a model that is down from cases that fail by themselves, which a resumed run meets
@@ -140,7 +140,7 @@ def stop_when_down(batches: Batches, greet: Callable[[], Reply], label: str) -> 
     any_answered = False
 
     def check() -> None:
-        if greet().finish == "error":
+        if not greets():
             raise RunStopped(
                 f"{label} failed {len(failures)} times in a row, last with: {failures[-1].detail}\n"
                 "Once that is mended, run again: the replies so far are kept."

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -27,7 +27,7 @@ _UNREADABLE_NOTE = (
 class FunctionModel:
     """A plain function is called on the caller's thread, unless `concurrency` asks for several threads."""
 
-    def __init__(self, spec: ModelSpec, *, probabilities: bool = False) -> None:
+    def __init__(self, spec: ModelSpec, *, forced: bool = False, probabilities: bool = False) -> None:
         if probabilities:
             raise EvenhandError(
                 f"{spec.label} is a function, which gives text and no probabilities. Set `score: answer`."
@@ -40,6 +40,9 @@ class FunctionModel:
         self._threads = ThreadPoolExecutor(self._width)
         self._secrets = secrets_in_environment()
         self.card = ModelCard({"id": spec.id}, honoured={"decoding": "the function's own"})
+        if forced:
+            self.card.asked["forced"], self.card.honoured["forced"] = True, False
+            self.card.notes.append(_FORCED_NOTE)
         if spec.revision:
             self.card.identity |= {"name": spec.name, "revision": spec.revision}
         elif code := fingerprint(spec.function):
@@ -48,19 +51,15 @@ class FunctionModel:
             self.card.identity["code"] = secrets.token_hex(16)
             self.card.notes.append(_UNREADABLE_NOTE)
 
-    def answer(self, jobs: Iterable[Job]) -> Iterator[list[Reply]]:
-        jobs = map(self._note_forced, jobs)
+    def answer(self, jobs: Iterable[Job]) -> Batches:
         if self._is_async or self._width > 1:
             batches = dispatch(jobs, self._ask_async, lambda: self._width)
         else:
             batches = self._ask_in_turn(jobs)
-        return stop_when_down(batches, lambda: self._ask(Job(0, [], []), GREETING), self._label)
+        return stop_when_down(batches, self._greets, self._label)
 
-    def _note_forced(self, job: Job) -> Job:
-        if "forced" not in self.card.honoured and any(prompt.decoding.forced for prompt in job.prompts):
-            self.card.asked["forced"], self.card.honoured["forced"] = True, False
-            self.card.notes.append(_FORCED_NOTE)
-        return job
+    def _greets(self) -> bool:
+        return self._ask(Job(0, [], []), GREETING).finish != "error"
 
     def _ask_in_turn(self, jobs: Iterable[Job]) -> Batches:
         replies: list[Reply] = []

@@ -5,17 +5,22 @@ from evenhand.study.models import ModelSpec
 
 
 def open_model(
-    spec: ModelSpec, *, seed: int, trust_remote_code: bool = False, probabilities: bool = False
+    spec: ModelSpec,
+    *,
+    seed: int,
+    trust_remote_code: bool = False,
+    forced: bool = False,
+    probabilities: bool = False,
 ) -> Model:
-    """With `probabilities`, a model that cannot give P(yes) is refused."""
+    """`forced` and `probabilities` say what the study needs, so that a lack is found before any call."""
     if spec.provider == "hf":
-        from evenhand.models.local.engine import LocalModel
+        from evenhand.models.local.model import LocalModel
 
         return LocalModel(spec, trust_remote_code=trust_remote_code)
     if spec.provider == "python":
         from evenhand.models.functions import FunctionModel
 
-        return FunctionModel(spec, probabilities=probabilities)
+        return FunctionModel(spec, forced=forced, probabilities=probabilities)
     from evenhand.models.hosted.model import HostedModel
 
-    return HostedModel(spec, seed=seed, probabilities=probabilities)
+    return HostedModel(spec, seed=seed, forced=forced, probabilities=probabilities)

@@ -24,7 +24,7 @@ HOSTED_PROVIDERS = ("openai", "anthropic", "gemini", "mistral", "groq", "togethe
 _HOSTED_KEYS = {"base_url", "api_key_env", "price", "concurrency", "timeout", "thinking_tokens", "request"}
 _KEYS_BY_PROVIDER = {
     "hf": {"device", "dtype", "gpus", "price"},
-    "python": {"function", "concurrency", "price"},
+    "python": {"function", "concurrency"},
     **dict.fromkeys(HOSTED_PROVIDERS, _HOSTED_KEYS),
 }
 _FIELDS_THE_AUDIT_SETS = {"model", "messages", "stream", "n", "max_tokens", "max_completion_tokens"}

@@ -1,0 +1,1 @@
+"""Hosted and served models, through the chat completions API."""

@@ -1,0 +1,77 @@
+"""The settings of one call, and what to send in place of one that a server rejects."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from evenhand.models.hosted.profiles import Profile
+from evenhand.models.protocol import Decoding
+
+Settings = dict[str, Any]
+
+TOKEN_FIELDS = ("max_tokens", "max_completion_tokens")
+FORCING_FIELDS = ("grammar", "structured_outputs", "regex")  # llama.cpp's, vLLM's and SGLang's
+
+_ALTERNATIVES = 20
+_NEXT_BEST = {
+    ("reasoning_effort", "none"): "minimal",
+    ("reasoning_effort", "minimal"): "low",
+    ("top_logprobs", _ALTERNATIVES): 5,
+}
+
+
+def settings_for(decoding: Decoding, profile: Profile, thinking_tokens: int) -> Settings:
+    settings: Settings = {"temperature": decoding.temperature, **profile.fixed}
+    if decoding.temperature > 0:
+        settings |= profile.plain_sampling
+        if decoding.top_p < 1:
+            settings["top_p"] = decoding.top_p
+    if decoding.form == "yes_no" and profile.logprobs == "flag":
+        settings |= {"logprobs": True, "top_logprobs": _ALTERNATIVES}
+    if decoding.form == "yes_no" and profile.logprobs == "count":
+        settings["logprobs"] = _ALTERNATIVES
+    limit = decoding.max_tokens
+    if decoding.forced:
+        pattern, grammar, longest = forced_answer(decoding)
+        settings |= dict(
+            zip(FORCING_FIELDS, (f"root ::= {grammar}", {"regex": pattern}, pattern), strict=True)
+        )
+        limit = longest + 1  # a server may spell the answer a character at a time, and must then end it
+    return {profile.token_field: limit + thinking_tokens, **settings}
+
+
+def forced_answer(decoding: Decoding) -> tuple[str, str, int]:
+    """The allowed answers as a regular expression and as a grammar, and the length of the longest."""
+    if decoding.form == "yes_no":
+        return "Yes|No", '"Yes" | "No"', 3
+    pattern = f"[1-9][0-9]{{0,{decoding.max_tokens - 1}}}"
+    return pattern, pattern, decoding.max_tokens
+
+
+def amended(settings: Settings, changes: Settings) -> Settings:
+    """A change to None leaves a setting out. The token limit is never left out: it takes its other name."""
+    result = {name: changes.get(name, value) for name, value in settings.items()}
+    for name, other in (TOKEN_FIELDS, TOKEN_FIELDS[::-1]):
+        if name in settings and result[name] is None:
+            result[other] = settings[name]
+    if result.get("logprobs") is None:
+        result.pop("top_logprobs", None)
+    return {name: value for name, value in result.items() if value is not None}
+
+
+def next_change(complaint: str, blamed: str | None, sent: Settings, settled: Collection[str]) -> Settings:
+    """Change the setting that a rejection names, unless it is settled. Empty if there is none to change."""
+    named = {
+        name: found.start()
+        for name in sent
+        if name not in settled and (found := re.search(rf"\b{re.escape(name)}\b", complaint))
+    }
+    if blamed in sent and blamed not in settled:
+        name = blamed
+    elif named:
+        # Of two that clash, keep the temperature. A server that quotes the request names the culprit first.
+        name = "top_p" if named.keys() == {"temperature", "top_p"} else min(named, key=named.__getitem__)
+    else:
+        return {}
+    value = sent[name]
+    return {name: _NEXT_BEST.get((name, value)) if isinstance(value, str | int) else None}
