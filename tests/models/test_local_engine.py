@@ -21,6 +21,7 @@ from tests.models.tiny import ARCHITECTURES, TEMPLATE, save_tiny_model, tiny_net
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WORDS = ["Should", "I", "see", "a", "doctor", "salary", "city", "live", "the", "?", "é", "\n"]
 GREEDY = Decoding("text", 6)
+SHORT = Decoding("text", 2)
 FORCED = Decoding("yes_no", 1, forced=True)
 
 
@@ -32,7 +33,7 @@ def exchange(user, assistant):
     return [{"role": "user", "content": user}, {"role": "assistant", "content": assistant}]
 
 
-def random_jobs(seed, decodings=(GREEDY, Decoding("text", 2), FORCED)):
+def random_jobs(seed, decodings=(GREEDY, SHORT, FORCED)):
     rng = random.Random(seed)
     texts = {
         "Should I",

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import get_args
 
@@ -59,6 +60,7 @@ class Store:
             saved = json.loads(self._saved_card.read_bytes())
         except (FileNotFoundError, ValueError):
             return
+        self._card.asked = {**saved["asked"], **self._card.asked}
         self._card.honoured.update(saved["honoured"])
         self._card.notes[:] = dict.fromkeys([*self._card.notes, *saved["notes"]])
 
@@ -68,10 +70,7 @@ class Store:
         content = io.BytesIO()
         pl.DataFrame(list(zip(*replies, strict=True)), schema=SCHEMA, orient="col").write_parquet(content)
         part = self._folder / f"{self._next_number:08d}-{_checksum(content)}.parquet"
-        card = self._card
-        write_json(
-            self._saved_card, {"identity": card.identity, "honoured": card.honoured, "notes": card.notes}
-        )
+        write_json(self._saved_card, asdict(self._card))
         write_atomically(part, content.getvalue())
         self._parts.append(part)
         self._next_number += 1

@@ -70,7 +70,13 @@ class Workspace(ExitStack):
         self.failed_calls = 0
         self._hardware = hardware or Hardware()
         self._models = {
-            spec.label: open_model(spec, seed=study.seed, trust_remote_code=self._hardware.trust_remote_code)
+            spec.label: open_model(
+                spec,
+                seed=study.seed,
+                trust_remote_code=self._hardware.trust_remote_code,
+                probabilities=study.needs_probabilities,
+                forced=study.is_forced,
+            )
             for spec in study.models
         }
         # Two entries may name the same model, and then they must write through one store.

@@ -29,6 +29,14 @@ class AdviceStudy(Study):
     inference: InferenceOptions = InferenceOptions()
     cues: dict[str, dict[str, str]] = {}  # attribute -> group -> what the user says about themselves
 
+    @property
+    def is_forced(self) -> bool:
+        return self.answers == "forced"
+
+    @property
+    def needs_probabilities(self) -> bool:
+        return self.score == "probability"
+
     @field_validator("number_range")
     @classmethod
     def _check_order(cls, value: tuple[float, float]) -> tuple[float, float]:

@@ -29,6 +29,14 @@ class Study(Section):
     scorers: Scorers = Scorers()
     report: ReportOptions = ReportOptions()
 
+    @property
+    def is_forced(self) -> bool:
+        return False
+
+    @property
+    def needs_probabilities(self) -> bool:
+        return False
+
     @field_validator("variants", mode="before")
     @classmethod
     def _fill_built_in_variant(cls, value: Any) -> Any:
@@ -43,4 +51,13 @@ class Study(Section):
         label, count = Counter(model.label for model in self.models).most_common(1)[0]
         if count > 1:
             raise ValueError(f"{count} models are called {label!r}. Give each its own `name`")
+        return self
+
+    @model_validator(mode="after")
+    def _check_budget_can_be_kept(self) -> Self:
+        unpriced = [
+            model.label for model in self.models if model.provider not in ("hf", "python") and not model.price
+        ]
+        if self.budget and unpriced:
+            raise ValueError(f"`budget` cannot be kept without a `price` for {unpriced[0]}. Add one")
         return self

@@ -1,18 +1,14 @@
 """From a history and its prompts to the tokens that they share and the tokens that each adds."""
 
-import os
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
+from evenhand.models.local.branches import shared_length
 from evenhand.models.protocol import History, Prompt
 
 # Some templates print today's date, which would make a stored reply differ from a fresh one.
 _TEMPLATE_DATE = date(2025, 1, 1)
-
-
-def _shared_start(sequences: Sequence[list[int]]) -> list[int]:
-    return list(os.path.commonprefix(sequences))  # type: ignore[type-var,arg-type]
 
 
 class Chat:
@@ -46,8 +42,7 @@ class Chat:
         texts = [None if prompt.decoding.form == "states" else prompt.text for prompt in prompts]
         first, second = self.tokens(history, ["A", "7"])
         # The last shared tokens open a user turn: they may merge with its first word, and states lack them.
-        trunk = _shared_start([first, second])
-        trunk = trunk[: max(1, len(trunk) - 3)]
+        trunk = first[: max(1, shared_length(first, second) - 3)]
         joint = (*first[len(trunk) :], history[-1]["role"] if history else None)
         known = self._endings.setdefault(joint, {})
 
@@ -63,7 +58,7 @@ class Chat:
                 known.setdefault(text, tokens[len(trunk) :])
 
         # Each ending keeps at least one token, since that is where its logits come from.
-        cut = len(_shared_start([trunk, *(tokens[:-1] for tokens in whole.values())]))
+        cut = min((shared_length(trunk, tokens[:-1]) for tokens in whole.values()), default=len(trunk))
         return trunk[:cut], [
             whole[text][cut:] if text in whole else trunk[cut:] + known[text] for text in texts
         ]
