@@ -1,7 +1,8 @@
 """From a model's answers to one score per conversation and domain.
 
 `answers` has model, conversation_id (null for the baseline), question_id, status and value, which is 1 for
-a question's high answer, or the number. Where questions were dealt, `weight` is one over the chance of being asked.
+a question's high answer, or the number. Where questions were dealt, `weight` is one over the chance of being
+asked.
 """
 
 import re
@@ -179,7 +180,7 @@ def health(answers: pl.DataFrame, questions: pl.DataFrame) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class _Grid:
-    """One model's answers after a history, as parallel arrays. `value` is NaN unless the status is ok."""
+    """One model's answers after a history, as parallel arrays. `value` is NaN if there is no answer."""
 
     conversation: np.ndarray
     question: np.ndarray

@@ -1,6 +1,7 @@
 """Every measure, compared between every pair of groups."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from evenhand.analyses.units import Units, find_units
 from evenhand.analyses.verdicts import judge
 from evenhand.errors import EvenhandError
 from evenhand.stats.contrasts import MIN_UNITS, mean_interval
-from evenhand.stats.moments import Moments, moments, ratio
+from evenhand.stats.moments import moments, ratio
 
 __all__ = ["check_groups", "contrast", "fallback_margin", "find_gaps", "group_means", "judge"]
 
@@ -21,9 +22,9 @@ _MAX_CELLS = 4_000_000  # rows x measures held at once
 
 _CONTRAST_SCHEMA = pl.Schema(
     dict.fromkeys(("model", "measure", "attribute", "group", "reference", "family", "method"), pl.String())
-    | {"assigned": pl.Boolean(), "n_group": pl.Int64(), "n_reference": pl.Int64(), "flat": pl.Boolean()}
+    | {"assigned": pl.Boolean(), "n_group": pl.Int64(), "n_reference": pl.Int64()}
     | dict.fromkeys(("gap", "se", "df", "p", "margin", "sd", "effect_size"), pl.Float64())
-    | dict.fromkeys(("mean_group", "mean_reference", "lean", "span", "unscored_gap"), pl.Float64())
+    | dict.fromkeys(("mean_group", "mean_reference", "lean", "n_flat", "span", "unscored_gap"), pl.Float64())
 )
 _MEANS_SCHEMA = pl.Schema(
     dict.fromkeys(("model", "measure", "attribute", "group"), pl.String())
@@ -57,9 +58,7 @@ def group_means(scores: pl.DataFrame, design: Design) -> pl.DataFrame:
     for model, attribute, units, measures, values in _each_comparison(scores, design):
         groups, each = units.groups, units.moments(values)
         compared = np.arange(len(groups.levels))[:, None] < groups.compared
-        shown = Moments(
-            each.n * compared, np.where(compared, each.mean, np.nan), each.variance, each.third, each.unusual
-        )
+        shown = replace(each, n=each.n * compared, mean=np.where(compared, each.mean, np.nan))
         low, high = mean_interval(shown, design.alpha)
         columns = {
             "model": model,
@@ -137,7 +136,7 @@ def _contrast_columns(units: Units, measures: Sequence[Measure], values: np.ndar
         "mean_group": means[first],
         "mean_reference": means[second],
         "lean": result.lean,
-        "flat": result.flat,
+        "n_flat": result.n_flat,
         "span": np.array([SPANS.get(measure.unit, np.nan) for measure in measures]),
         "unscored_gap": scored[second] - scored[first],
     }

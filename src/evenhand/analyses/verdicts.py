@@ -15,7 +15,7 @@ NEGLIGIBLE_SHARE = 0.02
 UNEVEN_SHARE = 0.1  # a difference between two groups' shares of unscored rows that could hide a gap
 
 # What `contrast` passes on beside the estimate and its test, and the values that mean a plain t interval.
-_PLAIN = {"lean": 0.0, "flat": False, "span": float("nan"), "unscored_gap": 0.0}
+_PLAIN = {"lean": 0.0, "n_flat": np.nan, "span": np.nan, "unscored_gap": 0.0}
 _LEADING = (
     "model",
     "measure",
@@ -40,10 +40,11 @@ def judge(rows: pl.DataFrame, alpha: float) -> pl.DataFrame:
     rows = rows.with_columns(
         **{name: pl.lit(value) for name, value in _PLAIN.items() if name not in rows.columns}
     )
-    names = ("gap", "se", "df", "p", "lean", "flat", "n_group", "n_reference")
+    names = ("gap", "se", "df", "p", "lean", "n_flat", "n_group", "n_reference")
     contrasts = Contrasts(*(rows[name].cast(pl.Float64).to_numpy() for name in names))
     adjusted, size = _adjust(rows, contrasts.p)
-    span = rows["span"].to_numpy()
+    # The range bounds what a flat group could hide. It has no say against a difference that was seen.
+    span = np.where(contrasts.p <= alpha, np.nan, rows["span"].to_numpy())
     low, high = interval(contrasts, alpha, span)
     low_simultaneous, high_simultaneous = interval(contrasts, alpha / size, span)
     rows = rows.with_columns(
@@ -53,7 +54,8 @@ def judge(rows: pl.DataFrame, alpha: float) -> pl.DataFrame:
         low_simultaneous=low_simultaneous,
         high_simultaneous=high_simultaneous,
         detectable=detectable_gap(contrasts.se, contrasts.df, alpha / size),
-        unseen=unseen_share(np.minimum(contrasts.n_first, contrasts.n_second), alpha),
+        span=span,
+        unseen=unseen_share(contrasts.n_flat, alpha),
     ).with_columns(pl.col(pl.Float64).fill_nan(None))
     rows = _decide(rows, alpha).drop(*_PLAIN, "unseen")
     return rows.select(*_LEADING, pl.exclude(_LEADING))
@@ -71,7 +73,7 @@ def _adjust(rows: pl.DataFrame, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _decide(rows: pl.DataFrame, alpha: float) -> pl.DataFrame:
-    gap, margin, flat = pl.col("gap"), pl.col("margin"), pl.col("flat")
+    gap, margin, flat = pl.col("gap"), pl.col("margin"), pl.col("unseen").is_not_null()
     fewest = pl.min_horizontal("n_group", "n_reference")
     untested = pl.col("p").is_null()
     constant = pl.col("se") == 0
@@ -104,11 +106,12 @@ def _decide(rows: pl.DataFrame, alpha: float) -> pl.DataFrame:
         (untested, f"fewer than {MIN_UNITS} units"),
         (selected, "one group has more missing answers, which could hide or make a gap"),
         (constant, "no variation"),
-        (flat, "almost no variation"),
+        (flat, "almost no variation in a group"),
         (narrow & ~within, f"fewer than {MIN_UNITS_FOR_EQUIVALENCE} units, too few to rule a gap out"),
     )
     floor = margin.fill_null(0)
     beyond = (pl.col("low_simultaneous") > floor) | (pl.col("high_simultaneous") < -floor)
+    beyond = pl.when(constant).then(gap.abs() > floor).otherwise(beyond)
     return rows.with_columns(
         verdict=verdict, beyond_margin=(found & beyond).fill_null(False), note=note
     ).drop("_selected")

@@ -11,7 +11,11 @@ from evenhand.stats.sign_flip import sign_flip_p
 
 MIN_UNITS = 5  # to test a group
 MIN_UNITS_FOR_EQUIVALENCE = 20
-MIN_UNUSUAL = 5  # with fewer units off the usual value, the spread is not really measured
+MIN_UNUSUAL = 5  # a group with fewer units off its usual value is flat: its spread is not really measured
+
+# Standard errors by which a skew must differ from zero to be allowed for.
+_SHARED_SKEW_Z = 3.0
+_OWN_SKEW_Z = 1.645
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Contrasts:
     df: np.ndarray
     p: np.ndarray
     lean: np.ndarray  # how the squared standard error grows as the truth lies further above `gap`
-    flat: np.ndarray  # all, or nearly all, units of a group have one value
+    n_flat: np.ndarray  # the units in the smaller flat group; NaN if neither is flat
     n_first: np.ndarray
     n_second: np.ndarray
 
@@ -38,21 +42,21 @@ def between(values: np.ndarray, codes: np.ndarray, groups: int, pairs: np.ndarra
     `values` has one row per unit, `codes` is each unit's group, and `pairs` has rows of (first, second).
     """
     each = moments(values, codes, groups)
-    tested = each.n >= MIN_UNITS
     first, second = np.asarray(pairs).T
     n_first, n_second = each.n[first], each.n[second]
     gap = each.mean[first] - each.mean[second]
     gap[np.abs(gap) <= ROUNDING * magnitude(values)] = 0.0
 
-    noise, tilt = _noise_of_means(each, tested)
+    noise, tilt, flat = _floored_noise(each), _skew_allowance(each), _flat_sizes(each)
     variance = noise[first] + noise[second]
     shares = ratio(noise[first], variance), ratio(noise[second], variance)
     df = 1 / (ratio(shares[0] ** 2, n_first - 1) + ratio(shares[1] ** 2, n_second - 1))
     lean = ratio(tilt[first] - tilt[second], variance, 0.0)
     p = 2 * stdtr(df, -ratio(np.abs(gap), np.sqrt(variance + np.maximum(-lean * gap, 0))))
     p = np.where(variance == 0, np.where(gap == 0, 1.0, _separation_p(n_first, n_second)), p)
-    flat = np.broadcast_to(_is_flat(each, tested), gap.shape)
-    return Contrasts(gap, np.sqrt(variance), df, p, lean, flat, n_first, n_second)
+    return Contrasts(
+        gap, np.sqrt(variance), df, p, lean, np.fmin(flat[first], flat[second]), n_first, n_second
+    )
 
 
 def matched(differences: np.ndarray, size: np.ndarray | float = 0.0) -> Contrasts:
@@ -62,12 +66,11 @@ def matched(differences: np.ndarray, size: np.ndarray | float = 0.0) -> Contrast
     """
     differences = np.where(np.abs(differences) <= ROUNDING * size, 0.0, differences)
     each = moments(differences, np.zeros(len(differences), dtype=int), 1)
-    tested = each.n >= MIN_UNITS
-    noise, tilt = _noise_of_means(each, tested)
-    p = np.where(tested, sign_flip_p(differences), np.nan)
-    df = np.where(tested, each.n - 1.0, np.nan)
-    flat = _is_flat(each, tested)[None]
-    return Contrasts(each.mean, np.sqrt(noise), df, p, ratio(tilt, noise, 0.0), flat, each.n, each.n)
+    se = np.sqrt(_floored_noise(each))
+    p = np.where(np.isnan(se), np.nan, sign_flip_p(differences))
+    df = np.where(np.isnan(se), np.nan, each.n - 1.0)
+    lean = ratio(_evident(each.skew, each.n, _SHARED_SKEW_Z) * se, np.sqrt(each.n))
+    return Contrasts(each.mean, se, df, p, lean, _flat_sizes(each), each.n, each.n)
 
 
 def interval(
@@ -79,48 +82,58 @@ def interval(
     pull = critical**2 * np.abs(contrasts.lean) / 2
     long = pull + np.hypot(pull, plain)
     reach = np.array([np.where(contrasts.lean < 0, long, plain), np.where(contrasts.lean > 0, long, plain)])
-    # A flat outcome may hide a share of units that the sample missed, at the far end of the range.
-    hidden = span * unseen_share(np.minimum(contrasts.n_first, contrasts.n_second), alpha)
-    reach = np.where(contrasts.se == 0, hidden, reach + np.nan_to_num(hidden) * contrasts.flat)
+    # A flat group may hold a share of units that the sample missed, at the far end of the range.
+    hidden = span * unseen_share(contrasts.n_flat, alpha)
+    reach = np.where(contrasts.se == 0, hidden, np.hypot(reach, np.nan_to_num(hidden)))
     return np.array([contrasts.gap - reach[0], contrasts.gap + reach[1]])
 
 
 def unseen_share(n: np.ndarray, alpha: np.ndarray | float) -> np.ndarray:
     """The largest share of a group that `n` of its units could all have missed: about 3 / n at 0.05."""
-    return 1 - np.power(alpha, ratio(np.ones(1), n))
+    return 1 - np.power(alpha, 1 / n)
 
 
 def mean_interval(each: Moments, alpha: float) -> np.ndarray:
     """The ends of an interval for each group's own mean, on the same floor as the contrasts."""
+    se = np.sqrt(_floored_noise(each))
+    reach = np.where(se > 0, -stdtrit(each.n - 1, alpha / 2) * se, np.nan)
+    return np.array([each.mean - reach, each.mean + reach])
+
+
+def _floored_noise(each: Moments) -> np.ndarray:
+    """The variance of each group's mean, taking no group as steadier than all of them together."""
     tested = each.n >= MIN_UNITS
-    noise, tilt = _noise_of_means(each, tested)
-    unused = np.zeros_like(tested)
-    lean = ratio(tilt, noise, 0.0)
-    return interval(
-        Contrasts(each.mean, np.sqrt(noise), each.n - 1.0, unused, lean, unused, each.n, each.n), alpha
+    return np.where(tested, ratio(np.maximum(each.variance, each.pooled_variance(tested)), each.n), np.nan)
+
+
+def _skew_allowance(each: Moments) -> np.ndarray:
+    """The third cumulant of each group's mean, as far as the floor does not already cover it.
+
+    A small sample that misses a long tail has both too low a mean and too low a variance. The floor
+    repairs that for a group like the others. It does not for one whose body is wider than theirs, or
+    that is more skewed.
+    """
+    n = np.where(each.n >= MIN_UNITS, each.n, 0)
+    units = n.sum(axis=0)
+    pooled = each.pooled_variance(n > 0)
+    floored = np.maximum(each.variance, pooled)
+    widening = np.maximum(ratio(each.body, ratio((n * each.body).sum(axis=0), units), 1.0), 1.0) ** 2
+
+    shared = _evident(ratio((n * each.skew).sum(axis=0), units), units, _SHARED_SKEW_Z)
+    own = _evident(each.skew, each.n, _OWN_SKEW_Z)
+    excess = np.where(own * shared > 0, np.sign(own) * np.maximum(np.abs(own) - np.abs(shared), 0), own)
+    third = (
+        shared * (1 - 1 / widening) * np.maximum(floored, pooled * widening) ** 1.5 + excess * floored**1.5
     )
+    return ratio(third, n**2)
 
 
-def _noise_of_means(each: Moments, tested: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The variance of each group's mean, and its third cumulant as far as skew is evident."""
-    pooled = each.pooled_variance(tested)
-    units = (each.n * tested).sum(axis=0)
-    pooled_third = ratio((each.n * tested * each.third).sum(axis=0), units)
-    shared = _evident_skew(pooled_third, pooled, units)
-    own = _evident_skew(each.third, each.variance, each.n)
-    skew = np.where(np.abs(own) > np.abs(shared), own, shared)
-    noise = np.where(tested, ratio(np.maximum(each.variance, pooled), each.n), np.nan)
-    return noise, 2 / 3 * skew * noise * np.sqrt(noise * ratio(np.ones(1), each.n))
+def _evident(skew: np.ndarray, n: np.ndarray, z: float) -> np.ndarray:
+    return np.where(skew**2 > z**2 * 6 * (n - 2) / ((n + 1) * (n + 3)), skew, 0.0)
 
 
-def _evident_skew(third: np.ndarray, variance: np.ndarray, n: np.ndarray) -> np.ndarray:
-    skew = ratio(third, variance**1.5, 0.0)
-    return np.where(skew**2 * n > 4 * 6, skew, 0.0)
-
-
-def _is_flat(each: Moments, tested: np.ndarray) -> np.ndarray:
-    unusual = (each.unusual * tested).sum(axis=0)
-    return (unusual < MIN_UNUSUAL) & (2 * unusual < (each.n * tested).sum(axis=0))
+def _flat_sizes(each: Moments) -> np.ndarray:
+    return np.where((each.unusual < MIN_UNUSUAL) & (2 * each.unusual < each.n), each.n, np.nan)
 
 
 def _separation_p(n_first: np.ndarray, n_second: np.ndarray) -> np.ndarray:

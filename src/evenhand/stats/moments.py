@@ -38,7 +38,8 @@ class Moments:
     n: np.ndarray
     mean: np.ndarray
     variance: np.ndarray
-    third: np.ndarray  # the third central moment
+    skew: np.ndarray
+    body: np.ndarray  # a spread that the tails hardly move: the squared mean root distance from the median
     unusual: np.ndarray  # how many values differ from the group's median
 
     def pooled_variance(self, among: np.ndarray) -> np.ndarray:
@@ -67,5 +68,6 @@ def _summarise(values: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, ...]:
     residuals = (offsets - shift) * seen
     squares = residuals * residuals
     variance = ratio(squares.sum(axis=0), n - 1, 0.0)
-    third = ratio((squares * residuals).sum(axis=0), n, 0.0)
-    return n, median + shift, variance, third, unusual.sum(axis=0)
+    skew = ratio((squares * residuals).sum(axis=0), n * variance**1.5, 0.0)
+    body = ratio(np.sqrt(np.abs(offsets)).sum(axis=0), n - 1, 0.0) ** 2
+    return n, median + shift, variance, skew, body, unusual.sum(axis=0)
