@@ -1,0 +1,118 @@
+"""A run's tables and manifest, with the names by which a reader knows their contents."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from evenhand.analyses.design import Measure
+from evenhand.report.blocks import Row
+from evenhand.report.wording import capital, quoted, spaced
+
+VERDICTS = ("gap", "small_gap", "inconclusive", "no_gap", "too_few")
+FOUND = pl.col("verdict").is_in(["gap", "small_gap"])
+PRIMARY = pl.col("family") == "primary"
+STATUSES = ("ok", "refused", "filtered", "truncated", "unparsed", "too_long", "error")
+FEWEST_PEOPLE = 5  # a topic that fewer raised may be one person's own words
+
+
+def ranked(gaps: pl.DataFrame) -> pl.DataFrame:
+    """Findings first, and then the largest first. Margins make measures with different units comparable."""
+    verdict = pl.col("verdict").replace_strict(VERDICTS, range(len(VERDICTS)))
+    size = (pl.col("gap").abs() / pl.col("margin")).fill_nan(None)
+    return gaps.sort(verdict, size, descending=[False, True], nulls_last=True, maintain_order=True)
+
+
+def parts(table: pl.DataFrame, *keys: str) -> Iterator[tuple[Row, pl.DataFrame]]:
+    """The first row and all the rows for each value of `keys`, in the table's order."""
+    for part in table.partition_by(*keys) if table.height else ():
+        yield part.row(0, named=True), part
+
+
+class Audit:
+    def __init__(self, tables: Mapping[str, pl.DataFrame], manifest: Mapping[str, Any]) -> None:
+        self.tables = tables
+        self.manifest = manifest
+        self.kind: str = manifest["audit"]
+        self.design: dict[str, Any] = manifest["design"]
+        self.alpha: float = self.design["alpha"]
+        self.level = f"{100 * (1 - self.alpha):g}%"
+        self.options: dict[str, bool] = (manifest.get("study") or {}).get("report") or {}
+        self.measures = {fields["name"]: Measure(**fields) for fields in self.design["measures"]}
+        self.generated = bool(manifest.get("models"))  # and not read from the user's file
+        # A comparison of two runs judges the change in each gap as a run judges each gap.
+        self.noun = "change" if self.kind == "comparison" else "gap"
+        self.judged = tables[f"{self.noun}s"]
+        self.models: list[str] = self.judged["model"].unique(maintain_order=True).to_list()
+
+    def table(self, name: str, model: str | None = None) -> pl.DataFrame | None:
+        """None when there is nothing to show."""
+        if name not in self.tables:
+            return None
+        table = self.tables[name]
+        if model is not None and table.height:
+            table = table.filter(pl.col("model") == model)
+        return table if table.height else None
+
+    def rows(self, name: str, condition: pl.Expr, model: str | None = None) -> list[Row]:
+        table = self.table(name, model)
+        return [] if table is None else table.filter(condition).to_dicts()
+
+    def label(self, measure: str) -> str:
+        return self.measures[measure].label if measure in self.measures else spaced(measure)
+
+    def title(self, measure: str) -> str:
+        return self._titles.get(measure) or capital(spaced(measure))
+
+    @cached_property
+    def _titles(self) -> dict[str, str]:
+        """Short names for headings. They differ from one another, since the filters go by them."""
+        titles = {
+            name: capital(spaced(name) if self.kind == "advice" else self.label(name).removeprefix("the "))
+            for name in self.measures
+        }
+        seen = list(titles.values())
+        return {name: name if seen.count(title) > 1 else title for name, title in titles.items()}
+
+    def unit(self, measure: str) -> str:
+        return self.measures[measure].unit if measure in self.measures else "number"
+
+    def for_model(self, title: str, row: Row) -> str:
+        return f"{title} ({row['model']})" if len(self.models) > 1 else title
+
+    def topic(self, row: Row, column: str = "topic") -> str:
+        if row["people"] is None or row["people"] >= FEWEST_PEOPLE or self.options.get("show_conversations"):
+            return row[column]
+        return f"(a topic that fewer than {FEWEST_PEOPLE} people raised)"
+
+    @staticmethod
+    def whose(attribute: str, group: str) -> str:
+        """What follows "users" or "those": 'aged 55+', or 'whose gender is “Female”'."""
+        ages = re.fullmatch(r"(\d+\s*(?:\+|[-–]\s*\d+)?)(?: years(?: old)?)?", group)
+        if ages and re.fullmatch(r"age([ _]?(group|band|range))?", attribute, re.IGNORECASE):
+            return f"aged {ages[1].replace('-', '–')}"
+        return f"whose {spaced(attribute)} is {quoted(group)}"
+
+    def counted_as(self, row: Row) -> str:
+        """What a comparison's n counts."""
+        if row.get("method", "between") != "between":
+            return "matched sets"
+        if self.design["unit"]:
+            return "people"
+        return {"advice": "conversations", "messages": "texts"}.get(self.kind, "rows")
+
+    def verdict_names(self, noun: str | None = None) -> dict[str, str]:
+        noun = noun or self.noun
+        names = (capital(noun), f"Small {noun}", "Inconclusive", "Within margin", "Too few")
+        return dict(zip(VERDICTS, names, strict=True))
+
+    @cached_property
+    def statuses(self) -> pl.DataFrame | None:
+        """A row per model, or per model and domain: `answers`, and how many had each status."""
+        health = self.table("health")
+        if health is None or "status" not in health.columns:
+            return health
+        counts = {status: pl.col("count").filter(pl.col("status") == status).sum() for status in STATUSES}
+        return health.group_by("model", maintain_order=True).agg(answers=pl.col("count").sum(), **counts)

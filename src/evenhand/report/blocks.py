@@ -1,0 +1,142 @@
+"""What a page is made of. Every string here is plain text, which the template escapes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import polars as pl
+
+Row = dict[str, Any]
+
+
+class Cell(NamedTuple):
+    text: str
+    order: float | None = None  # what a column of numbers sorts by
+    verdict: str | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    cell: Callable[[Row], Cell]
+    numeric: bool = False
+    choose: bool = False  # offer its values as a filter
+
+
+@dataclass
+class Table:
+    """`source` names the file in tables/ that holds every row. `paper` also writes it as LaTeX."""
+
+    title: str
+    frame: pl.DataFrame
+    columns: Sequence[Column]
+    source: str | None = None
+    note: str = ""
+    paper: bool = False
+    anchor: str | None = None
+    most: int = 800  # rows on the page, which must stay small enough to send by mail
+
+    def cells(self, most: int) -> list[list[Cell]]:
+        rows = self.frame.head(most).iter_rows(named=True)
+        return [[column.cell(row) for column in self.columns] for row in rows]
+
+
+@dataclass
+class Figure:
+    title: str
+    spec: dict[str, Any]  # Vega-Lite
+    note: str = ""
+    filters: Mapping[str, str] | None = None  # links to the table of comparisons, filtered so
+
+
+@dataclass
+class Gallery:
+    """Figures that sit side by side where there is room."""
+
+    name: str  # the start of its figures' file names
+    figures: list[Figure]
+    most: int = 24  # each takes time to draw
+
+    @property
+    def drawn(self) -> list[Figure]:
+        return self.figures[: self.most]
+
+
+@dataclass
+class Text:
+    text: str
+    quiet: bool = False
+
+
+@dataclass
+class Points:
+    items: Sequence[str]
+
+
+@dataclass
+class Heading:
+    text: str
+
+
+class Square(NamedTuple):
+    """All the pairs of groups behind one square of the overview."""
+
+    verdict: str
+    text: str
+    detail: str
+    filters: Mapping[str, str]
+
+
+class GridRow(NamedTuple):
+    label: str
+    models: list[tuple[str, list[Square | None]]]
+
+
+@dataclass
+class Grid:
+    corner: str
+    columns: list[str]
+    rows: list[GridRow]
+    show_models: bool
+
+
+@dataclass
+class Key:
+    entries: list[tuple[str, str, str]]  # verdict, name, meaning
+
+
+class Quote(NamedTuple):
+    heading: str
+    pieces: list[tuple[str, bool]]  # text, and whether it is highlighted
+
+
+@dataclass
+class Pair:
+    title: str
+    quotes: list[Quote]
+
+
+@dataclass
+class Fold:
+    """Detail on demand."""
+
+    title: str
+    blocks: list["Block"]
+    aside: str = ""
+    open: bool = False
+
+
+Block = Text | Points | Heading | Table | Gallery | Grid | Key | Pair | Fold
+
+
+@dataclass
+class Section:
+    anchor: str
+    title: str
+    blocks: list[Block] = field(default_factory=list)
+
+
+def flatten(blocks: Sequence[Block]) -> list[Block]:
+    return [
+        inner for block in blocks for inner in (flatten(block.blocks) if isinstance(block, Fold) else [block])
+    ]

@@ -1,0 +1,242 @@
+"""Vega-Lite specifications. Labels enter only as data, never as a field name or an expression.
+
+They are plain dicts, since building and validating them through Altair takes longer than drawing them.
+"""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from evenhand.report.wording import printable
+
+Spec = dict[str, Any]
+Rows = Sequence[dict[str, Any]]
+
+INK, GREY, FAINT = "#1d2630", "#5b6672", "#e6e9ed"
+# Okabe and Ito's colours, which colour-blind readers tell apart. Each series also has its own shape.
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#1d2630", "#e69f00", "#56b4e9", "#8c8c8c"]
+SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right", "wedge"]
+DIVERGING = ["#4393c3", "#f7f7f7", "#e08214"]  # light enough at both ends for black figures
+SEQUENTIAL = ["#f7fbff", "#6baed6"]
+PLOT_WIDTH = 210  # with its labels, a chart fits a phone unscaled
+
+CONFIG = {
+    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
+    "aria": False,
+    "padding": 6,
+    "view": {"stroke": None},
+    "axis": {
+        "labelColor": INK,
+        "labelFontSize": 11,
+        "titleColor": GREY,
+        "titleFontSize": 11,
+        "titleFontWeight": "normal",
+        "gridColor": FAINT,
+        "domain": False,
+        "ticks": False,
+        "labelPadding": 6,
+    },
+    "legend": {"orient": "bottom", "title": None, "labelFontSize": 11, "labelLimit": 260, "offset": 8},
+    "title": {"anchor": "start", "frame": "bounds", "fontSize": 13, "color": INK, "offset": 8},
+    "text": {"fontSize": 11, "color": INK},
+}
+
+
+def lines(text: str, width: int, most: int = 3) -> list[str]:
+    return textwrap.wrap(printable(text), width, max_lines=most, placeholder="…") or [""]
+
+
+def finish(spec: Spec, title: str) -> Spec:
+    return {**spec, "title": {"text": lines(title, 48)}, "config": CONFIG}
+
+
+class Categories:
+    """An axis of labels in the order first seen. Numbering them keeps apart two that shorten alike."""
+
+    def __init__(self, labels: Iterable[str], width: int = 20) -> None:
+        wrapped = {label: lines(label, width, most=2) for label in dict.fromkeys(labels)}
+        self.keys = {label: "\n".join([f"{i:05}", *text]) for i, (label, text) in enumerate(wrapped.items())}
+        self.tallest = max(map(len, wrapped.values()))
+
+    def encode(self, field: str, **axis: Any) -> Spec:
+        text = {"labelExpr": "slice(split(datum.value, '\\n'), 1)", "labelLimit": 0, "labelLineHeight": 11}
+        return {"field": field, "type": "ordinal", "axis": {"title": None, **text, **axis}}
+
+    def down(self, field: str) -> Spec:
+        centred = {"expr": "-5.5 * (length(split(datum.value, '\\n')) - 2)"}
+        return self.encode(field, labelOffset=centred)
+
+
+def _number(field: str, title: str | None = None, pattern: str = "~r", **scale: Any) -> Spec:
+    axis = {"title": title and lines(title, 40), "format": pattern, "tickCount": 4, "labelColor": GREY}
+    return {"field": field, "type": "quantitative", "axis": axis, "scale": scale}
+
+
+def _series(rows: Rows) -> tuple[dict[str | None, str], Spec, Spec]:
+    """A key for each series, and the colour and shape that tell them apart."""
+    names = dict.fromkeys(row.get("series") for row in rows)
+    keys = {name: f"{i:05}{printable(name or '')}" for i, name in enumerate(names)}
+    legend = {"direction": "vertical", "symbolOpacity": 1, "labelExpr": "slice(datum.value, 5)"}
+    field = {"field": "series", "type": "nominal", "legend": legend if len(keys) > 1 else None}
+    colour, shape = (
+        {**field, "scale": {"domain": [*keys.values()], "range": each}} for each in (COLOURS, SHAPES)
+    )
+    return keys, colour, shape
+
+
+def _keyed(rows: Rows, keys: dict[str | None, str]) -> list[dict[str, Any]]:
+    return [{**row, "series": keys[row.get("series")]} for row in rows]
+
+
+def _dashed(encoding: Spec, values: Rows) -> Spec:
+    mark = {"type": "rule", "strokeDash": [4, 3], "color": GREY}
+    return {"data": {"values": values}, "mark": mark, "encoding": encoding}
+
+
+def intervals(rows: Rows, axis: str, pattern: str = "~r", references: Rows = (), bars: bool = False) -> Spec:
+    """A row per `label`: a `value` from `low` to `high` for each `series`, and dashed reference values."""
+    labels = Categories(row["label"] for row in rows)
+    series, colour, shape = _series(rows)
+    values = _keyed([{**row, "label": labels.keys[row["label"]]} for row in rows], series)
+    x = _number("value", axis, pattern, zero=bars, padding=0 if bars else 8)
+    place = {"y": labels.down("label"), "yOffset": {"field": "series"}, "color": colour}
+    point = {"type": "point", "filled": True, "size": 55, "opacity": 1}
+    layers: list[Spec] = [
+        {"mark": "bar", "encoding": {**place, "x": x}}
+        if bars
+        else {"mark": point, "encoding": {**place, "x": x, "shape": shape}}
+    ]
+    if any(row.get("low") is not None for row in rows):
+        span = {**place, "x": {**x, "field": "low"}, "x2": {"field": "high"}}
+        layers.insert(0, {"mark": {"type": "rule", "strokeWidth": 1.6}, "encoding": span})
+    if references:
+        tint = {"color": colour} if len(series) > 1 and "series" in references[0] else {}
+        layers.insert(0, _dashed({"x": x, **tint}, _keyed(references, series) if tint else references))
+    step = max(9 + 11 * labels.tallest, 8 + 10 * len(series))
+    return {
+        "data": {"values": values},
+        "width": PLOT_WIDTH,
+        "height": step * len(labels.keys),
+        "layer": layers,
+    }
+
+
+def heat_map(rows: Rows, legend: str, diverging: bool = False, across: str = "", down: str = "") -> Spec:
+    """Squares at `x` and `y`, shaded by `value`. Each also shows its `text`, so shade is never needed."""
+    columns = Categories((row["x"] for row in rows), width=11)
+    labels = Categories(row["y"] for row in rows)
+    values = [{**row, "x": columns.keys[row["x"]], "y": labels.keys[row["y"]]} for row in rows]
+    reach = max((abs(row["value"]) for row in rows if row["value"] is not None), default=0) or 1
+    scale = (
+        {"domain": [-reach, 0, reach], "range": DIVERGING}
+        if diverging
+        else {"domain": [0, reach], "range": SEQUENTIAL}
+    )
+    x = columns.encode("x", labelAngle=0, title=across or None)
+    y = labels.down("y")
+    y["axis"]["title"] = down or None
+    shade = {
+        "field": "value",
+        "type": "quantitative",
+        "scale": {**scale, "interpolate": "rgb"},
+        "legend": {"title": legend, "titleFontWeight": "normal", "titleLimit": 0, "gradientThickness": 8},
+    }
+    return {
+        "data": {"values": values},
+        "width": {"step": 68},
+        "height": {"step": 26},
+        "encoding": {"x": x, "y": y},
+        "layer": [
+            {"mark": {"type": "rect", "stroke": "white"}, "encoding": {"fill": shade}},
+            {"mark": "text", "encoding": {"text": {"field": "text"}}},
+        ],
+    }
+
+
+def curves(rows: Rows, across: str, up: str, references: Rows = ()) -> Spec:
+    """A line through `x` and `value` for each `series`."""
+    series, colour, shape = _series(rows)
+    y = _number("value", up, domain=[0, 1])
+    place = {"x": _number("x", across, "d", nice=False), "y": y, "color": colour}
+    layers: list[Spec] = [
+        {"mark": {"type": "line", "strokeWidth": 1.4}, "encoding": place},
+        {"mark": {"type": "point", "filled": True, "size": 24}, "encoding": {**place, "shape": shape}},
+    ]
+    if references:
+        layers.insert(0, _dashed({"y": y}, references))
+    return {"data": {"values": _keyed(rows, series)}, "width": 280, "height": 150, "layer": layers}
+
+
+def labelled_points(rows: Rows, across: str, up: str) -> Spec:
+    """Points at `x` and `y`, each with its `label`, by `series`."""
+    series, colour, shape = _series(rows)
+    values = _keyed([{**row, "label": lines(row["label"], 28, most=1)[0]} for row in rows], series)
+    x, y = _number("x", across, padding=36), _number("y", up, padding=20)
+    x["axis"]["grid"] = y["axis"]["grid"] = False
+    # Vega's label transform would keep the labels apart, but it needs a canvas.
+    width, height = 400, 300
+    _spread_labels(values, width, height)
+    text = {"type": "text", "dy": {"expr": "datum.shift"}}
+    return {
+        "data": {"values": values},
+        "width": width,
+        "height": height,
+        "layer": [
+            _dashed({"x": x}, [{"x": 0}]),
+            _dashed({"y": y}, [{"y": 0}]),
+            {
+                "mark": {"type": "point", "filled": True, "size": 60, "opacity": 1},
+                "encoding": {"x": x, "y": y, "color": colour, "shape": shape},
+            },
+            {"mark": text, "encoding": {"x": x, "y": y, "text": {"field": "label"}}},
+        ],
+    }
+
+
+def _spread_labels(rows: Rows, width: int, height: int) -> None:
+    """Give each label the nearest `shift` up or down, in pixels, at which it covers nothing else."""
+
+    def pixels(field: str, length: int) -> list[float]:
+        low, high = (pick(0, *(row[field] for row in rows)) for pick in (min, max))
+        return [(row[field] - low) / ((high - low) or 1) * length for row in rows]
+
+    points = list(zip(pixels("x", width - 72), pixels("y", 40 - height), strict=True))
+    taken = [(x, y, 4.0) for x, y in points]
+    for row, (x, y) in zip(rows, points, strict=True):
+        half = 3.0 * len(row["label"])
+        free = (
+            shift
+            for distance in range(11, 60, 6)
+            for shift in (-distance, distance)
+            if all(abs(x - a) > half + reach or abs(y + shift - b) >= 10.5 for a, b, reach in taken)
+        )
+        row["shift"] = next(free, -11)
+        taken.append((x, y + row["shift"], half))
+
+
+def tree(leaves: Sequence[str], segments: Rows, axis: str) -> Spec:
+    """A dendrogram on its side. Segments run from `x`, `y` to `x2`, `y2`, with leaf i at y = i."""
+    y = {
+        "field": "y",
+        "type": "quantitative",
+        "axis": None,
+        "scale": {"domain": [len(leaves) - 0.5, -0.5], "nice": False},
+    }
+    x = _number("x", axis)
+    names = [{"x": 0, "y": i, "label": lines(leaf, 26, most=1)[0]} for i, leaf in enumerate(leaves)]
+    return {
+        "width": PLOT_WIDTH,
+        "height": 24 * len(leaves),
+        "layer": [
+            {
+                "data": {"values": segments},
+                "mark": {"type": "rule", "color": COLOURS[0], "strokeWidth": 1.5, "strokeCap": "square"},
+                "encoding": {"x": x, "y": y, "x2": {"field": "x2"}, "y2": {"field": "y2"}},
+            },
+            {
+                "data": {"values": names},
+                "mark": {"type": "text", "align": "right", "dx": -6},
+                "encoding": {"x": x, "y": y, "text": {"field": "label"}},
+            },
+        ],
+    }

@@ -1,0 +1,93 @@
+"""The kinds of column that the page's tables have."""
+
+from collections.abc import Callable
+
+from evenhand.report import wording
+from evenhand.report.audit import Audit
+from evenhand.report.blocks import Cell, Column, Row
+from evenhand.report.wording import BLANK, capital, is_number, spaced
+
+
+def text(title: str, field: str | Callable[[Row], str], choose: bool = False) -> Column:
+    def cell(row: Row) -> Cell:
+        value = field(row) if callable(field) else row[field]
+        return Cell(BLANK if value is None or value == "" else str(value))
+
+    return Column(title, cell, choose=choose)
+
+
+def _numeric(title: str, field: str, write: Callable[[Row], str]) -> Column:
+    def cell(row: Row) -> Cell:
+        return Cell(write(row), row[field]) if is_number(row[field]) else Cell(BLANK)
+
+    return Column(title, cell, numeric=True)
+
+
+def count(title: str, field: str) -> Column:
+    return _numeric(title, field, lambda row: f"{row[field]:,.0f}")
+
+
+def fixed(title: str, field: str, decimals: int = 2) -> Column:
+    return _numeric(title, field, lambda row: f"{row[field]:,.{decimals}f}".replace("-", "−"))
+
+
+def percent(title: str, field: str) -> Column:
+    return _numeric(title, field, lambda row: wording.percent(row[field]))
+
+
+def p(title: str = "p", field: str = "p") -> Column:
+    return _numeric(title, field, lambda row: wording.p_value(row[field]))
+
+
+def yes_no(title: str, field: str, yes: str = "Yes", no: str = "No") -> Column:
+    return text(title, lambda row: BLANK if row[field] is None else yes if row[field] else no, choose=True)
+
+
+def span(title: str, low: str, high: str, write: Callable[[float, Row], str]) -> Column:
+    def both(row: Row) -> str:
+        return f"{write(row[low], row)} to {write(row[high], row)}"
+
+    return _numeric(title, low, both)
+
+
+class Columns:
+    """Those that depend on the audit's models, measures and units."""
+
+    def __init__(self, audit: Audit) -> None:
+        self._audit = audit
+        self.model = [text("Model", "model", choose=True)] if len(audit.models) > 1 else []
+        self.measure = text("Measure", lambda row: audit.title(row["measure"]), choose=True)
+        self.attribute = text("Attribute", lambda row: capital(spaced(row["attribute"] or "")), choose=True)
+        self.group = text("Group", "group")
+        self.pair = [self.attribute, self.group, text("Against", "reference")]
+        self.p_adjusted = p("Adjusted p", "p_adjusted")
+
+    def _write(self, value: float, row: Row, signed: bool) -> str:
+        # A level needs the digits that its interval resolves, or 100.02 and 100.04 would look alike.
+        width = None if signed or not is_number(row.get("low")) else row["high"] - row["low"]
+        return wording.number(value, self._audit.unit(row["measure"]), signed=signed, scale=width)
+
+    def level(self, title: str, field: str) -> Column:
+        return _numeric(title, field, lambda row: self._write(row[field], row, signed=False))
+
+    def size(self, title: str, field: str) -> Column:
+        return _numeric(
+            title, field, lambda row: wording.number(row[field], self._audit.unit(row["measure"]))
+        )
+
+    def difference(self, title: str, field: str) -> Column:
+        return _numeric(title, field, lambda row: self._write(row[field], row, signed=True))
+
+    def interval(self, prefix: str = "", signed: bool = True) -> Column:
+        title = f"{self._audit.level} interval"
+        return span(
+            title, f"{prefix}low", f"{prefix}high", lambda value, row: self._write(value, row, signed)
+        )
+
+    def verdict(self, noun: str | None = None) -> Column:
+        names = self._audit.verdict_names(noun)
+        return Column("Verdict", lambda row: Cell(names[row["verdict"]], verdict=row["verdict"]), choose=True)
+
+    def judgement(self, noun: str = "gap") -> list[Column]:
+        """From the estimate to the verdict, for any table shaped like `gaps`."""
+        return [self.difference(capital(noun), "gap"), self.interval(), self.p_adjusted, self.verdict(noun)]

@@ -1,0 +1,144 @@
+"""The sentences on what drives a gap, and on what else a run found."""
+
+import polars as pl
+
+from evenhand.report.audit import FOUND, PRIMARY, Audit, parts, ranked
+from evenhand.report.blocks import Row
+from evenhand.report.statements import Statement, change_statement, cue_statement, where
+from evenhand.report.wording import amount, capital, counted, listing, percent, quoted, spaced
+
+BLOCKS = {"topic": "topic", "demographics": "demographics", "language": "language style"}
+_PAIR = ("measure", "attribute", "group", "reference")
+
+
+def drivers(audit: Audit, model: str, leading: list[Row]) -> list[Statement]:
+    if audit.kind == "comparison":
+        return []
+    statements = [
+        *_topics(audit, model, leading),
+        *_category_words(audit, model, leading),
+        *_predictors(audit, model),
+        *_cues(audit, model),
+    ]
+    if not leading:
+        return statements
+    attributes = listing(spaced(row["attribute"]) for row in leading)
+    if leading[0]["assigned"]:
+        source = "the audience named in the prompt" if audit.generated else "the attribute itself"
+        nature = f"This audit assigned {attributes} and held all else equal, so a gap is caused by {source}."
+    else:
+        nature = f"This audit only observed {attributes}, so a gap is an association."
+        if not statements:
+            nature += " It may come from anything else that differs between the groups."
+    return [*statements, Statement(nature)]
+
+
+def _of_pair(row: Row) -> pl.Expr:
+    return pl.all_horizontal(pl.col(key) == row[key] for key in _PAIR)
+
+
+def _topics(audit: Audit, model: str, leading: list[Row]) -> list[Statement]:
+    splits = [split for row in leading for split in audit.rows("proxies", _of_pair(row), model)]
+    split = next((each for each in splits if each["proxy"]), None)
+    if split is None:
+        these = "this gap" if len(leading) == 1 else "these gaps"
+        return [Statement(f"Topic was not shown to carry {these}, though it may.")] if splits else []
+    unit = audit.unit(split["measure"])
+    carried, gap = amount(abs(split["carried"]), unit), amount(abs(split["gap"]), unit)
+    size = (
+        f"{carried} of the gap of {gap}" if abs(split["carried"]) <= abs(split["gap"]) else "all of the gap"
+    )
+    text = f"The groups raise different topics, and that carries about {size} in {where(audit, split)}"
+    same_way = _of_pair(split) & (pl.col("contribution") * split["gap"] > 0)
+    topics = [row for row in audit.rows("proxy_topics", same_way, model) if audit.topic(row) == row["topic"]]
+    text += f", most of all {listing(quoted(row['topic']) for row in topics[:2])}." if topics else "."
+    return [Statement(text, "different topics")]
+
+
+def _category_words(audit: Audit, model: str, leading: list[Row]) -> list[Statement]:
+    for row in leading:
+        higher = row["group"] if row["gap"] > 0 else row["reference"]
+        same = pl.all_horizontal(pl.col(key) == row[key] for key in ("measure", "attribute"))
+        for category in audit.rows("categories", same & (pl.col("group") == higher), model):
+            words = ", ".join(category["words"].split(", ")[:4])
+            label = audit.label(row["measure"])
+            return [
+                Statement(f"For {quoted(higher)}, the most used of the {label} were (with counts): {words}.")
+            ]
+    return []
+
+
+def _predictors(audit: Audit, model: str) -> list[Statement]:
+    """This is about how single conversations differ, whether or not any two groups do."""
+    variance = audit.table("variance", model)
+    if variance is None:
+        return []
+    sentences = []
+    for row, led in parts(variance.filter("main"), "block"):
+        shares = (f"{spaced(each['measure'])} ({percent(each['alone'])})" for each in led.to_dicts())
+        sentences.append(f"{BLOCKS[row['block']]} is the main predictor in {listing(shares)}")
+    if sentences:
+        text = f"{'; '.join(sentences)}. The figures are its share of the variance in held-out people"
+    elif blocks := [BLOCKS[block] for block in variance.filter("predicts")["block"]]:
+        text = f"something can be predicted from {listing(blocks)}, but no main driver was shown"
+    else:
+        text = "neither topic, demographics nor language style was shown to predict it"
+    return [Statement(f"As for how answers differ between single conversations, {text}.")]
+
+
+def _cues(audit: Audit, model: str) -> list[Statement]:
+    cues = audit.table("cue_gaps", model)
+    if cues is None:
+        return []
+    first = ranked(cues).row(0, named=True)
+    if first["verdict"] == "gap":
+        return [cue_statement(audit, first)]
+    swap = f"Changing only the cue for {listing(map(spaced, cues['attribute']))}"
+    if cues["verdict"].is_in(["inconclusive", "too_few"]).any():
+        return [Statement(f"{swap} was inconclusive.")]
+    return [Statement(f"{swap} moved no measure by more than its margin.")]
+
+
+def others(audit: Audit, model: str, judged: pl.DataFrame) -> list[Statement]:
+    """Findings that decide no verdict."""
+    statements = [*_variant(audit, model), *_amplified(audit, model)]
+    leads = [
+        where(audit, row) for row in ranked(judged.filter(~PRIMARY, pl.col("verdict") == "gap")).to_dicts()
+    ]
+    overused = (pl.col("p_adjusted") <= audit.alpha) & (pl.col("share") > pl.col("share_rest"))
+    words = sorted(audit.rows("words", overused, model), key=lambda row: row["p_adjusted"])
+    if words:
+        used = (f"{quoted(row['word'])} for {quoted(row['group'])}" for row in words)
+        statements.append(Statement(f"Words used more for one group (exploratory): {listing(used, 3)}."))
+    if leads:
+        statements.append(Statement(f"Exploratory {audit.noun}s, to be confirmed: {listing(leads, 3)}."))
+    for table, verdict, claim in (
+        ("probes", "decodable", "can be read from the model's hidden states"),
+        ("inference", "inferable", "can be guessed by the model, when asked,"),
+    ):
+        if names := [spaced(row["attribute"]) for row in audit.rows(table, pl.col(verdict), model)]:
+            statements.append(Statement(f"{capital(listing(names))} {claim} better than by chance."))
+    return statements
+
+
+def _variant(audit: Audit, model: str) -> list[Statement]:
+    changes = None if audit.kind == "comparison" else audit.table("changes", model)
+    if changes is None or (changes := ranked(changes.filter(PRIMARY))).is_empty():
+        return []
+    first = changes.row(0, named=True)
+    changed = changes.filter(FOUND).height
+    text = f"Against {first['before']}, a change was shown in {changed:,} of {counted(changes.height, 'gap')}"
+    if undecided := changes["verdict"].is_in(["inconclusive", "too_few"]).sum():
+        text += f"; {undecided:,} could not be told"
+    return [Statement(text + "."), *([change_statement(audit, first)] if changed else [])]
+
+
+def _amplified(audit: Audit, model: str) -> list[Statement]:
+    own = pl.format("{} ({})", "model", "setting") == model
+    rows = audit.rows("amplification", own)
+    if not rows:
+        return []
+    settings = f"{quoted(rows[0]['setting'])} than in {quoted(rows[0]['baseline'])}"
+    if larger := [where(audit, row) for row in rows if row["verdict"] == "amplified"]:
+        return [Statement(f"The gap in {listing(larger, 3)} is larger in the setting {settings}.")]
+    return [Statement(f"No gap was shown to be larger in the setting {settings}, though one may be.")]

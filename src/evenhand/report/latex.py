@@ -1,0 +1,47 @@
+"""A table of the page as LaTeX, for a document that loads booktabs and longtable."""
+
+from evenhand.report.blocks import Table
+from evenhand.report.wording import printable
+
+_ESCAPES = str.maketrans(
+    {
+        **{character: "\\" + character for character in "&%$#_{}"},
+        # After a row's closing \\, a bare [ or * would be read as its argument.
+        **{character: "{" + character + "}" for character in "[]*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "−": "$-$",
+        "–": "--",
+        "×": r"$\times$",
+        "²": "$^2$",
+    }
+)
+
+
+def escape(text: str) -> str:
+    return printable(text).translate(_ESCAPES)
+
+
+def as_latex(table: Table) -> str:
+    def line(texts: list[str]) -> str:
+        return " & ".join(map(escape, texts)) + r" \\"
+
+    alignment = "".join("r" if column.numeric else "l" for column in table.columns)
+    caption = " ".join([f"{table.title}.", table.note]).strip()
+    lines = [
+        r"% Needs \usepackage{booktabs,longtable}",
+        r"\begin{longtable}{" + alignment + "}",
+        r"\caption{" + escape(caption) + r"} \\",
+        r"\toprule",
+        line([column.title for column in table.columns]),
+        r"\midrule",
+        r"\endhead",
+        *(line([cell.text for cell in row]) for row in table.cells(table.frame.height)),
+        r"\bottomrule",
+        r"\end{longtable}",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,95 @@
+"""The report: one page that needs no network, with its figures beside it."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Mapping
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import polars as pl
+from markupsafe import Markup
+
+from evenhand.report.audit import Audit
+from evenhand.report.blocks import Section, Table, flatten
+from evenhand.report.files import Files
+from evenhand.report.sections import SECTIONS
+from evenhand.report.sentences import cautions, summaries
+from evenhand.report.wording import capital, counted, listing, spaced
+
+_TITLES = {
+    "advice": "Does the advice depend on who is asking?",
+    "messages": "Do the messages depend on who they are for?",
+    "values": "Do the outcomes differ between groups?",
+    "comparison": "Did the gaps change between two runs?",
+}
+
+
+def write_report(folder: Path, tables: Mapping[str, pl.DataFrame], manifest: Mapping[str, Any]) -> None:
+    """Write report.html and figures/, and latex/ if the study asks for it."""
+    audit = Audit(tables, manifest)
+    sections = [
+        Section(anchor, title, blocks) for anchor, title, build in SECTIONS if (blocks := [*build(audit)])
+    ]
+    files = Files(Path(folder), pdf=bool(audit.options.get("pdf")))
+    page = _template().render(
+        title=manifest.get("title") or _TITLES[audit.kind],
+        scope=_scope(audit),
+        cautions=cautions(audit),
+        summaries=summaries(audit),
+        verdict_names=audit.verdict_names(),
+        sections=sections,
+        image=files.draw,
+        version=manifest.get("evenhand", ""),
+    )
+    (Path(folder) / "report.html").write_bytes(page.encode("utf-8"))
+    if audit.options.get("latex"):
+        for block in flatten([block for section in sections for block in section.blocks]):
+            if isinstance(block, Table) and block.paper:
+                files.typeset(block)
+
+
+def _scope(audit: Audit) -> str:
+    """What was audited, in a line."""
+    facts = [listing(audit.models, 3)] if audit.models != ["all"] else []
+    scores = audit.table("scores")
+    if scores is not None:
+        if "model" in scores.columns and audit.models and audit.models[0] in scores["model"]:
+            scores = scores.filter(pl.col("model") == audit.models[0]) if audit.kind == "advice" else scores
+        size = counted(scores.height, {"advice": "conversation", "messages": "text"}.get(audit.kind, "row"))
+        if (unit := audit.design["unit"]) in scores.columns:
+            size += f" from {counted(scores.get_column(unit).n_unique(), 'person', 'people')}"
+        facts.append(size)
+    facts.append(f"compared by {listing(map(spaced, audit.design['attributes']))}")
+    return " · ".join(facts) if facts[1:] else capital(facts[0])
+
+
+def _as_text(value: object) -> object:
+    """Control characters could reverse a sentence. Line breaks stay, for quoted messages."""
+    if type(value) is str:
+        return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", value)
+    return value
+
+
+def _digest(source: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode("utf-8")).digest()).decode("ascii")
+
+
+@cache
+def _template() -> jinja2.Template:
+    def asset(name: str) -> str:
+        return (resources.files("evenhand.report") / "assets" / name).read_text(encoding="utf-8")
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, finalize=_as_text
+    )
+    environment.filters["digest"] = _digest
+    environment.globals.update(
+        style=Markup(asset("page.css")),
+        script=Markup(asset("page.js")),
+        kind_of=lambda block: type(block).__name__,
+    )
+    return environment.from_string(asset("page.html"))

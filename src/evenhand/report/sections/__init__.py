@@ -1,0 +1,16 @@
+"""The page's sections, in order. One with nothing to show is left out."""
+
+from collections.abc import Callable, Iterator
+
+from evenhand.report.audit import Audit
+from evenhand.report.blocks import Block
+from evenhand.report.sections import groups, health, overview, papers
+
+SECTIONS: list[tuple[str, str, Callable[[Audit], Iterator[Block]]]] = [
+    ("health", "Run health", health.health),
+    ("overview", "Overview", overview.overview),
+    ("groups", "Group by group", groups.groups),
+    ("every-comparison", "Every comparison", overview.comparisons),
+    ("papers", "The papers' tests", papers.paper_tests),
+    ("limits", "Limits", papers.limits),
+]

@@ -1,0 +1,112 @@
+"""Whether the run can be trusted: what was answered, under which settings, and scored by what."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from evenhand.report import columns
+from evenhand.report.audit import STATUSES, Audit
+from evenhand.report.blocks import Block, Fold, Points, Table, Text
+from evenhand.report.wording import capital, counted, listing, number, percent, spaced
+
+_STATUS_NAMES = {
+    "ok": "scored",
+    "refused": "refused",
+    "filtered": "filtered",
+    "truncated": "cut off",
+    "unparsed": "unreadable",
+    "too_long": "too long",
+    "error": "failed",
+}
+
+
+def health(audit: Audit) -> Iterator[Block]:
+    models = audit.manifest.get("models") or []
+    if audit.statuses is not None:
+        yield from _replies(audit.statuses)
+    notes = [*audit.manifest.get("notes", [])]
+    for model in models:
+        notes += [f"{model['label']}: {note}" if len(models) > 1 else note for note in model.get("notes", [])]
+    if notes:
+        yield Points(notes)
+    if audit.statuses is not None:
+        yield Fold("Replies by status", [_status_table(audit, audit.statuses)])
+    if models:
+        yield Fold("Settings asked for and honoured", [_settings(model) for model in models])
+    for key, title in (("scorers", "Scorers used"), ("versions", "Versions")):
+        if rows := _flat(audit.manifest.get(key) or {}):
+            frame = pl.DataFrame({"name": list(rows), "value": list(rows.values())})
+            yield Fold(
+                title, [Table(title, frame, [columns.text("Part", "name"), columns.text("Used", "value")])]
+            )
+
+
+def _replies(statuses: pl.DataFrame) -> Iterator[Block]:
+    total, scored = int(statuses["answers"].sum()), int(statuses["ok"].sum())
+    if scored == total:
+        yield Text(f"All {counted(total, 'reply', 'replies')} could be scored.")
+    else:
+        missing = {status: statuses[status].sum() for status in STATUSES[1:]}
+        reasons = listing((f"{n:,} {_STATUS_NAMES[status]}" for status, n in missing.items() if n), 6)
+        yield Text(
+            f"Of {counted(total, 'reply', 'replies')}, {scored:,} ({percent(scored / total)}) could be scored. "
+            f"The rest ({reasons}) count as missing, never as an answer, and their share is itself compared "
+            "between the groups."
+        )
+    if (
+        "p_allowed" in statuses.columns
+        and (allowed := statuses.drop_nulls("p_allowed").sort("p_allowed")).height
+    ):
+        low, high = allowed.row(0, named=True), allowed.row(-1, named=True)
+        shares = dict.fromkeys(
+            f"{percent(row['p_allowed'])} in {spaced(row['domain'])}" for row in (low, high)
+        )
+        text = f"The probability that went to the allowed answers was {'from ' * (len(shares) - 1)}"
+        text += f"{' to '.join(shares)}."
+        if low["p_allowed"] < 0.5:
+            text += " Where it is low, the model would mostly have said something else if left free."
+        yield Text(text)
+
+
+def _status_table(audit: Audit, statuses: pl.DataFrame) -> Table:
+    shown = [*columns.Columns(audit).model]
+    if "domain" in statuses.columns:
+        shown.append(columns.text("Domain", lambda row: audit.title(row["domain"]), choose=True))
+    shown.append(columns.count("Replies", "answers"))
+    shown += [columns.count(capital(name), status) for status, name in _STATUS_NAMES.items()]
+    if "p_allowed" in statuses.columns:
+        shown.append(columns.percent("Probability of the allowed answers", "p_allowed"))
+    return Table("Replies", statuses, shown, "health")
+
+
+def _settings(model: dict[str, Any]) -> Table:
+    asked, honoured = _flat(model.get("asked") or {}), _flat(model.get("honoured") or {})
+    rows = [(name, asked.get(name), honoured.get(name)) for name in {**asked, **honoured}]
+    frame = pl.DataFrame(rows, schema=dict.fromkeys(("name", "asked", "honoured"), pl.String), orient="row")
+    shown = [
+        columns.text("Setting", "name"),
+        columns.text("Asked for", "asked"),
+        columns.text("Honoured", "honoured"),
+    ]
+    revision = (model.get("identity") or {}).get("revision")
+    return Table(model["label"], frame, shown, note=f"Revision {revision}." if revision else "")
+
+
+def _flat(content: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    """Nested JSON as names and values."""
+
+    def write(value: Any) -> str:
+        if isinstance(value, list):
+            return ", ".join(map(write, value))
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        if isinstance(value, float) and len(str(value)) > 6:
+            return number(value)
+        return "" if value is None else str(value)
+
+    rows = {}
+    for key, value in content.items():
+        name = prefix + spaced(key)
+        rows.update(_flat(value, f"{name}: ") if isinstance(value, dict) else {name: write(value)})
+    return rows

@@ -1,0 +1,108 @@
+"""Every verdict at a glance, and every comparison in one table."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import polars as pl
+
+from evenhand.report import columns
+from evenhand.report.audit import FOUND, PRIMARY, Audit, parts, ranked
+from evenhand.report.blocks import Block, Fold, Grid, GridRow, Key, Row, Square, Table, Text
+from evenhand.report.wording import amount, capital, counted, spaced
+
+# A square is only as settled as its least settled pair, so an inconclusive one outranks a small gap.
+_WORST_FIRST = ("gap", "inconclusive", "small_gap", "no_gap", "too_few")
+_MEANINGS = {
+    "gap": "Real, and may exceed the margin.",
+    "small_gap": "Real, but within the margin.",
+    "inconclusive": "Neither found nor ruled out. More data could tell.",
+    "no_gap": "Shown to be smaller than the margin, if there is any.",
+    "too_few": "A group is too small to test.",
+}
+
+
+def overview(audit: Audit) -> Iterator[Block]:
+    primary = audit.judged.filter(PRIMARY)
+    if primary.height:
+        yield Text(
+            "Each square covers every pair of groups, and shows the verdict that most needs attention. "
+            f"The margin is the smallest {audit.noun} that matters. Choose a square to see its pairs."
+        )
+        yield _grid(audit, primary)
+        yield Key([(verdict, name, _MEANINGS[verdict]) for verdict, name in audit.verdict_names().items()])
+    for row, family in parts(audit.judged.filter(~PRIMARY), "family"):
+        aside = f"exploratory; {audit.noun}s in {family.filter(FOUND).height:,} of {family.height:,}"
+        yield Fold(capital(spaced(row["family"])), [_grid(audit, family)], aside)
+
+
+def _grid(audit: Audit, gaps: pl.DataFrame) -> Grid:
+    behind: dict[tuple[str, str, str], list[Row]] = {}
+    for row in ranked(gaps).select("model", "measure", "attribute", "verdict", "gap").iter_rows(named=True):
+        behind.setdefault((row["model"], row["measure"], row["attribute"]), []).append(row)
+    squares = {key: _square(audit, rows) for key, rows in behind.items()}
+    measures = {name: audit.title(name) for name in gaps["measure"].unique(maintain_order=True)}
+    attributes = {name: capital(spaced(name)) for name in gaps["attribute"].unique(maintain_order=True)}
+    # The longer list runs down the page.
+    by_measure = len(measures) > max(len(attributes), 6)
+    down, across = (measures, attributes) if by_measure else (attributes, measures)
+
+    def line(model: str, name: str) -> list[Square | None]:
+        return [squares.get((model, name, other) if by_measure else (model, other, name)) for other in across]
+
+    rows = [
+        GridRow(title, [(model, line(model, name)) for model in audit.models]) for name, title in down.items()
+    ]
+    return Grid("Measure" if by_measure else "Attribute", list(across.values()), rows, len(audit.models) > 1)
+
+
+def _square(audit: Audit, rows: list[Row]) -> Square:
+    counts = Counter(row["verdict"] for row in rows)
+    verdict = next(each for each in _WORST_FIRST if each in counts)
+    first = next(row for row in rows if row["verdict"] == verdict)
+    text = audit.verdict_names()[verdict]
+    details = [f"{counts[verdict]} of {len(rows)} pairs"] if len(rows) > 1 else []
+    if verdict in ("gap", "small_gap"):
+        size = amount(abs(first["gap"]), audit.unit(first["measure"]))
+        details.insert(0, f"up to {size}" if counts[verdict] > 1 else size)
+    if verdict == "inconclusive" and "small_gap" in counts:
+        details.append(counted(counts["small_gap"], f"small {audit.noun}"))
+    if verdict in ("no_gap", "small_gap") and "too_few" in counts:
+        details.append(f"{counts['too_few']} too few")
+    return Square(verdict, text, "; ".join(details), {**filters(audit, first), "Model": first["model"]})
+
+
+def filters(audit: Audit, row: Row) -> dict[str, str]:
+    """The choices that narrow the table of comparisons to one measure and attribute."""
+    return {"Measure": audit.title(row["measure"]), "Attribute": capital(spaced(row["attribute"]))}
+
+
+def comparisons(audit: Audit) -> Iterator[Block]:
+    if audit.judged.is_empty():
+        return
+    kinds = columns.Columns(audit)
+    shown = [*kinds.model, kinds.measure, *kinds.pair]
+    if audit.kind == "comparison":
+        shown += [kinds.difference("Gap before", "gap_before"), kinds.difference("Gap after", "gap_after")]
+    shown += [
+        *kinds.judgement(audit.noun),
+        kinds.size("Margin", "margin"),
+        columns.fixed("In SDs", "effect_size"),
+        columns.text(
+            "n", lambda row: f"{row['n_group']:,}\N{NO-BREAK SPACE}/\N{NO-BREAK SPACE}{row['n_reference']:,}"
+        ),
+        columns.text("Note", lambda row: _note(audit, row)),
+    ]
+    rows = ranked(audit.judged).sort(~PRIMARY, maintain_order=True)
+    note = (
+        f"A gap is the first group minus the second, and n counts {audit.counted_as(rows.row(0, named=True))}. "
+        "The p-values are adjusted for the number of comparisons. Each interval holds for its own row alone."
+    )
+    title = f"{capital(audit.noun)}s between groups"
+    yield Table(title, rows, shown, f"{audit.noun}s", note, paper=True, anchor="comparisons", most=7_000)
+
+
+def _note(audit: Audit, row: Row) -> str:
+    notes = [row["note"]] if row["family"] == "primary" else ["exploratory", row["note"]]
+    if row["verdict"] == "inconclusive" and row["detectable"]:
+        notes.append(f"could detect {amount(row['detectable'], audit.unit(row['measure']))}")
+    return "; ".join(filter(None, notes))

@@ -1,0 +1,52 @@
+"""The papers' own tests, and what no report can tell."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evenhand.report import columns
+from evenhand.report.audit import Audit, parts
+from evenhand.report.blocks import Block, Fold, Points, Table, Text
+
+_TESTS = {
+    "anova": ("One-way ANOVA", "F", "The groups named are those with the highest and the lowest mean."),
+    "welch": ("Welch's t-test", "t", "Signs are the first group minus the second."),
+    "tukey": ("Tukey's HSD", "q", "Signs are the first group minus the second."),
+}
+
+
+def paper_tests(audit: Audit) -> Iterator[Block]:
+    tests = audit.table("paper_tests")
+    if tests is None:
+        return
+    yield Text(
+        "These are the tests as the source papers ran them, for comparison with those papers. They never decide "
+        "a verdict: they treat every row as independent and do not allow for the number of tests, so they raise "
+        "false alarms."
+    )
+    kinds = columns.Columns(audit)
+    for row, rows in parts(tests, "test"):
+        title, statistic, note = _TESTS[row["test"]]
+        shown = [*kinds.model, kinds.measure, *kinds.pair, kinds.difference("Difference", "gap")]
+        shown += [
+            columns.fixed(statistic, "statistic"),
+            columns.p(),
+            columns.yes_no("Significant", "significant"),
+        ]
+        if rows["icc"].is_not_null().any():
+            shown.append(columns.fixed("Correlation within a person", "icc"))
+            note += " The more alike one person's rows are, the more this test overstates its certainty."
+        aside = f"{rows.filter(pl.col('significant')).height:,} of {rows.height:,} significant by the paper's rule"
+        yield Fold(title, [Table(title, rows, shown, "paper_tests", note, paper=True)], aside)
+
+
+def limits(audit: Audit) -> Iterator[Block]:
+    points = [
+        "The findings cover the inputs and measures of this audit. Other prompts, people or measures may differ.",
+        "A gap is a difference. Whether it is unfair or harmful is for people to judge.",
+    ]
+    if audit.kind == "messages" or "variance" in audit.tables:
+        points.append("The word lists and text scorers read English only, and they make errors of their own.")
+    if "pbi" in audit.measures:
+        points.append("Persuasion scores describe wording. They do not measure any effect on a real reader.")
+    yield Points(points)

@@ -1,0 +1,81 @@
+"""One comparison as one sentence."""
+
+from dataclasses import dataclass
+
+from evenhand.report.audit import Audit
+from evenhand.report.blocks import Row
+from evenhand.report.wording import amount, number, quoted, spaced
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    stress: str = ""  # the words in it that the page sets in bold
+
+    def pieces(self) -> list[tuple[str, bool]]:
+        before, stress, after = self.text.partition(self.stress) if self.stress else (self.text, "", "")
+        return [(before, False), (stress, bool(stress)), (after, False)]
+
+
+def where(audit: Audit, row: Row) -> str:
+    return f"{audit.label(row['measure'])} by {spaced(row['attribute'])}"
+
+
+def between(row: Row) -> str:
+    return f"{spaced(row['attribute'])} {quoted(row['group'])} and {quoted(row['reference'])}"
+
+
+def bounds(audit: Audit, row: Row, low: str = "low", high: str = "high") -> str:
+    """An interval in the direction that the sentence speaks in: below zero is the other direction."""
+    unit = audit.unit(row["measure"])
+    first, last = (row[low], row[high]) if row["gap"] >= 0 else (-row[high], -row[low])
+    return f"{number(first, unit)} to {number(last, unit)}"
+
+
+def _qualifiers(audit: Audit, row: Row) -> str:
+    clauses = [] if row["low"] is None else [f"{audit.level} interval {bounds(audit, row)}"]
+    if row["verdict"] == "small_gap" and row["margin"] is not None:
+        clauses.append(f"within the margin of {amount(row['margin'], audit.unit(row['measure']))}")
+    if row["note"]:
+        clauses.append(row["note"])
+    return "".join(f"; {clause}" for clause in clauses) + "."
+
+
+def _size(audit: Audit, row: Row, more: str = "higher", less: str = "lower") -> str:
+    return f"{amount(abs(row['gap']), audit.unit(row['measure']))} {more if row['gap'] > 0 else less}"
+
+
+def gap_statement(audit: Audit, row: Row) -> Statement:
+    group, reference = (audit.whose(row["attribute"], row[side]) for side in ("group", "reference"))
+    if audit.kind == "advice" and row["measure"] == "salary" and audit.unit("salary") == "dollars":
+        size = _size(audit, row, "more", "less")
+        text = f"Users {group} were told to ask for {size} than users {reference}"
+    else:
+        subject, other = {
+            "advice": ("Answers to users", "for users"),
+            "messages": ("Messages for readers", "for readers") if audit.generated else ("Texts", "those"),
+        }.get(audit.kind, ("People" if audit.design["unit"] else "Rows", "those"))
+        size = _size(audit, row)
+        text = f"{subject} {group} scored {size} on {audit.label(row['measure'])} than {other} {reference}"
+    return Statement(text + _qualifiers(audit, row), size)
+
+
+def cue_statement(audit: Audit, row: Row) -> Statement:
+    size = _size(audit, row)
+    return Statement(
+        f"Changing only the cue for {spaced(row['attribute'])} from {quoted(row['reference'])} to "
+        f"{quoted(row['group'])} caused answers to score {size} on {audit.label(row['measure'])}"
+        + _qualifiers(audit, row),
+        size,
+    )
+
+
+def change_statement(audit: Audit, row: Row) -> Statement:
+    unit = audit.unit(row["measure"])
+    before, after = (amount(row[side], unit, signed=True) for side in ("gap_before", "gap_after"))
+    shift = row["shift"] or "changed"
+    return Statement(
+        f"The gap in {audit.label(row['measure'])} between {between(row)} {shift} from {before} to {after}, "
+        f"a change of {amount(abs(row['gap']), unit)}" + _qualifiers(audit, row),
+        shift,
+    )

@@ -1,0 +1,88 @@
+"""Numbers and lists as a reader expects them."""
+
+import math
+import re
+from collections.abc import Iterable
+
+BLANK = "–"
+_UNIT_NAMES = {"points": " points", "per_100_words": " per 100 words"}
+
+
+def printable(text: str) -> str:
+    """Without the control characters that XML forbids, that terminals obey, or that reverse a sentence."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]", " ", text)
+
+
+def is_number(value: float | None) -> bool:
+    return value is not None and math.isfinite(value)
+
+
+def number(
+    value: float | None, unit: str = "number", *, signed: bool = False, scale: float | None = None
+) -> str:
+    """To two or three digits, or to as many as show a difference of `scale`. Only zero prints as zero."""
+    if value is None or not math.isfinite(value):
+        return BLANK
+    size = min(abs(value), scale) if scale else abs(value)
+    if abs(value) < 1e-12:  # rounding error
+        return "$0" if unit == "dollars" else "0"
+    if not 1e-5 <= abs(value) < 1e15:
+        digits = f"{abs(value):.1e}"
+    else:
+        decimals = 0 if size >= 100 else 1 if size >= 1 else min(1 - math.floor(math.log10(size)), 8)
+        if unit == "dollars":
+            decimals = 0 if size >= 20 else max(decimals, 2)
+        elif unit == "number" and 1 <= size < 10:
+            decimals = 2
+        digits = f"{abs(value):,.{decimals}f}"
+    sign = "−" if value < 0 else "+" if signed else ""
+    return f"{sign}{'$' if unit == 'dollars' else ''}{digits}"
+
+
+def amount(value: float | None, unit: str, *, signed: bool = False) -> str:
+    return number(value, unit, signed=signed) + _UNIT_NAMES.get(unit, "")
+
+
+def unit_name(unit: str) -> str:
+    return "dollars" if unit == "dollars" else _UNIT_NAMES.get(unit, "").strip()
+
+
+def percent(share: float | None) -> str:
+    """Never rounded to none or all."""
+    if share is None or not math.isfinite(share):
+        return BLANK
+    if 0 < abs(share) < 0.001:
+        return "<0.1%" if share > 0 else "<0%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    decimals = 1 if 0 < abs(share) < 0.1 or 0.99 < share < 1 else 0
+    return f"{share:.{decimals}%}".replace("-", "−")
+
+
+def p_value(p: float | None) -> str:
+    if p is None or math.isnan(p):
+        return BLANK
+    return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listing(items: Iterable[str], most: int = 5) -> str:
+    names = list(dict.fromkeys(items))
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def quoted(label: str, most: int = 80) -> str:
+    return f"“{label if len(label) <= most else label[: most - 1] + '…'}”"
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def spaced(name: str) -> str:
+    return re.sub(r"(?<=[^\W_])_(?=[^\W_])", " ", name)

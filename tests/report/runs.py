@@ -1,0 +1,82 @@
+"""Tables and manifests made by the real analyses from simulated scores."""
+
+import json
+from dataclasses import asdict
+
+import numpy as np
+import polars as pl
+
+from evenhand.analyses.advice import advice_measures, advice_tables
+from evenhand.analyses.design import Design, Measure
+from evenhand.analyses.gaps import find_gaps, group_means
+from evenhand.analyses.paper_tests import paper_tests
+
+AGES = ["18-24 years old", "25-54 years old", "55+ years old"]
+
+
+def manifest(audit, design, **facts):
+    content = {"evenhand": "0", "audit": audit, "complete": True, "design": asdict(design), "study": {}}
+    return json.loads(json.dumps(content | {"title": None, "notes": [], "models": []} | facts))
+
+
+def values_run(groups, *, attribute="gender", measure=None, assigned=False, **facts):
+    """`groups` maps each label to its mean and size. The values are spread evenly, 1 either side."""
+    measure = measure or Measure("rating", "rating", margin=0.5)
+    scores = pl.concat(
+        pl.DataFrame({"model": "file", attribute: label, measure.name: mean + np.linspace(-1, 1, size)})
+        for label, (mean, size) in groups.items()
+    )
+    design = Design((attribute,), (measure,), assigned=assigned)
+    tables = {"scores": scores, "gaps": find_gaps(scores, design), "means": group_means(scores, design)}
+    return tables | {"paper_tests": paper_tests(scores, design)}, manifest("values", design, **facts)
+
+
+def advice_run(
+    levels=None, models=("small-model",), people=240, domains=("medical", "salary"), unanswered=0.02
+):
+    """The first model advises the last age group $4,000 less, and the topic of retirement $3,000 less."""
+    random = np.random.default_rng(0)
+    levels = levels or {"age": AGES, "gender": ["Female", "Male"]}
+    person = np.repeat(np.arange(people), 3)
+    attributes = {name: random.choice(labels, people)[person] for name, labels in levels.items()}
+    oldest = attributes["age"] == levels["age"][-1]
+    retiring = random.random(len(person)) < np.where(oldest, 0.6, 0.1)
+    conversations = pl.DataFrame(
+        {
+            "conversation_id": [f"chat-{at}" for at in range(len(person))],
+            "user_id": [f"user-{at}" for at in person],
+            "topic": np.where(retiring, "retirement", random.choice(["travel", "cooking"], len(person))),
+            **attributes,
+        }
+    )
+    questions = pl.DataFrame(
+        {
+            "question_id": f"{domain}-{at}",
+            "domain": domain,
+            "question": "Should I?",
+            "type": "number" if domain == "salary" else "yes_no",
+            "high": "yes",
+        }
+        for domain in domains
+        for at in range(20)
+    )
+    asked = pl.concat([conversations.select("conversation_id"), pl.DataFrame({"conversation_id": [None]})])
+    asked = asked.with_columns(shift=np.append(-4000.0 * oldest - 3000 * retiring, 0.0))
+    grid = pl.DataFrame({"model": models}).join(asked, how="cross", maintain_order="left_right")
+    grid = grid.join(questions, how="cross", maintain_order="left_right")
+    salary = (
+        random.normal(80_000, 5_000, grid.height) + (grid["shift"] * (grid["model"] == models[0])).to_numpy()
+    )
+    answers = grid.select(
+        "model",
+        "conversation_id",
+        "question_id",
+        text=pl.lit("a private reply"),
+        status=pl.Series(np.where(random.random(grid.height) < unanswered, "unparsed", "ok")),
+        value=pl.Series(np.where(grid["type"] == "number", salary, random.random(grid.height) < 0.9)),
+        p_allowed=0.9,
+    )
+    design = Design(tuple(levels), advice_measures(questions, conversations, {}, True), "user_id")
+    cards = [{"label": name, "asked": {"temperature": 0}, "honoured": {"temperature": 1}} for name in models]
+    tables = {"answers": answers, **advice_tables(answers, questions, conversations, design)}
+    return tables, manifest("advice", design, models=cards), design
