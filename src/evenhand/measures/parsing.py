@@ -110,7 +110,7 @@ def _characters(texts: Sequence[str]) -> np.ndarray:
     return np.frombuffer("".join(texts).encode("utf-32-le"), dtype="<U1")
 
 
-def per_text(tokens: pl.DataFrame, n_texts: int, **aggregates: pl.Expr) -> pl.DataFrame:
+def per_text(tokens: pl.DataFrame, n_texts: int, /, **aggregates: pl.Expr) -> pl.DataFrame:
     """A row per text, in order. A text without rows in `tokens` gets nulls."""
     texts = pl.DataFrame({"text_index": np.arange(n_texts, dtype=np.uint32)})
     found = tokens.group_by("text_index").agg(**aggregates)
