@@ -10,7 +10,7 @@ from evenhand.analyses.design import Design, Measure
 from evenhand.analyses.groups import Groups, attribute_names, each_model, measure_values, measures_by
 from evenhand.analyses.tables import long_table
 from evenhand.analyses.units import Units, find_units
-from evenhand.analyses.verdicts import judge
+from evenhand.analyses.verdicts import CONTRAST_FIELDS, judge
 from evenhand.errors import EvenhandError
 from evenhand.stats.contrasts import MIN_UNITS, mean_interval
 from evenhand.stats.moments import moments, ratio
@@ -124,19 +124,12 @@ def _contrast_columns(units: Units, measures: Sequence[Measure], values: np.ndar
         "family": np.array([measure.family for measure in measures]),
         "group": np.array(groups.levels)[first, None],
         "reference": np.array(groups.levels)[second, None],
-        "n_group": result.n_first,
-        "n_reference": result.n_second,
-        "gap": result.gap,
-        "se": result.se,
-        "df": result.df,
-        "p": result.p,
+        **{name: getattr(result, field) for name, field in CONTRAST_FIELDS.items()},
         "margin": np.array([fallback_margin(*each) for each in zip(measures, mean, sd, strict=True)]),
         "sd": sd,
         "effect_size": ratio(result.gap, sd),
         "mean_group": means[first],
         "mean_reference": means[second],
-        "lean": result.lean,
-        "n_flat": result.n_flat,
         "span": np.array([SPANS.get(measure.unit, np.nan) for measure in measures]),
         "unscored_gap": scored[second] - scored[first],
     }

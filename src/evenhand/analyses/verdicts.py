@@ -14,6 +14,12 @@ PAIR = ("model", "attribute", "group", "reference")
 NEGLIGIBLE_SHARE = 0.02
 UNEVEN_SHARE = 0.1  # a difference between two groups' shares of unscored rows that could hide a gap
 
+CONTRAST_FIELDS = {name: name for name in ("gap", "se", "df", "p", "lean", "n_flat")} | {
+    "n_group": "n_first",
+    "n_reference": "n_second",
+}
+"""The column that holds each field of `Contrasts`."""
+
 # What `contrast` passes on beside the estimate and its test, and the values that mean a plain t interval.
 _PLAIN = {"lean": 0.0, "n_flat": np.nan, "span": np.nan, "unscored_gap": 0.0}
 _LEADING = (
@@ -40,8 +46,7 @@ def judge(rows: pl.DataFrame, alpha: float) -> pl.DataFrame:
     rows = rows.with_columns(
         **{name: pl.lit(value) for name, value in _PLAIN.items() if name not in rows.columns}
     )
-    names = ("gap", "se", "df", "p", "lean", "n_flat", "n_group", "n_reference")
-    contrasts = Contrasts(*(rows[name].cast(pl.Float64).to_numpy() for name in names))
+    contrasts = as_contrasts(rows)
     adjusted, size = _adjust(rows, contrasts.p)
     # The range bounds what a flat group could hide. It has no say against a difference that was seen.
     span = np.where(contrasts.p <= alpha, np.nan, rows["span"].to_numpy())
@@ -59,6 +64,10 @@ def judge(rows: pl.DataFrame, alpha: float) -> pl.DataFrame:
     ).with_columns(pl.col(pl.Float64).fill_nan(None))
     rows = _decide(rows, alpha).drop(*_PLAIN, "unseen")
     return rows.select(*_LEADING, pl.exclude(_LEADING))
+
+
+def as_contrasts(rows: pl.DataFrame) -> Contrasts:
+    return Contrasts(**{field: rows[name].to_numpy() for name, field in CONTRAST_FIELDS.items()})
 
 
 def _adjust(rows: pl.DataFrame, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -52,7 +52,7 @@ def between(values: np.ndarray, codes: np.ndarray, groups: int, pairs: np.ndarra
     shares = ratio(noise[first], variance), ratio(noise[second], variance)
     df = 1 / (ratio(shares[0] ** 2, n_first - 1) + ratio(shares[1] ** 2, n_second - 1))
     lean = ratio(tilt[first] - tilt[second], variance, 0.0)
-    p = 2 * stdtr(df, -ratio(np.abs(gap), np.sqrt(variance + np.maximum(-lean * gap, 0))))
+    p = _t_test(gap, variance, df, lean)
     p = np.where(variance == 0, np.where(gap == 0, 1.0, _separation_p(n_first, n_second)), p)
     return Contrasts(
         gap, np.sqrt(variance), df, p, lean, np.fmin(flat[first], flat[second]), n_first, n_second
@@ -71,6 +71,20 @@ def matched(differences: np.ndarray, size: np.ndarray | float = 0.0) -> Contrast
     df = np.where(np.isnan(se), np.nan, each.n - 1.0)
     lean = ratio(_evident(each.skew, each.n, _SHARED_SKEW_Z) * se, np.sqrt(each.n))
     return Contrasts(each.mean, se, df, p, lean, _flat_sizes(each), each.n, each.n)
+
+
+def independent_difference(first: Contrasts, second: Contrasts) -> Contrasts:
+    """The difference of two gaps that were measured on different units."""
+    gap, variance = first.gap - second.gap, first.se**2 + second.se**2
+    df = ratio(variance**2, np.nan_to_num(first.se**4 / first.df) + np.nan_to_num(second.se**4 / second.df))
+    lean = ratio(first.lean * first.se**2 - second.lean * second.se**2, variance, 0.0)
+    p = np.where(
+        variance == 0,
+        np.where(gap == 0, 1.0, np.minimum(first.p, second.p)),
+        _t_test(gap, variance, df, lean),
+    )
+    sizes = np.minimum(first.n_first, second.n_first), np.minimum(first.n_second, second.n_second)
+    return Contrasts(gap, np.sqrt(variance), df, p, lean, np.fmin(first.n_flat, second.n_flat), *sizes)
 
 
 def interval(
@@ -98,6 +112,11 @@ def mean_interval(each: Moments, alpha: float) -> np.ndarray:
     se = np.sqrt(_floored_noise(each))
     reach = np.where(se > 0, -stdtrit(each.n - 1, alpha / 2) * se, np.nan)
     return np.array([each.mean - reach, each.mean + reach])
+
+
+def _t_test(gap: np.ndarray, variance: np.ndarray, df: np.ndarray, lean: np.ndarray) -> np.ndarray:
+    """The variance is the one that would hold if the true gap were zero, as in `interval`."""
+    return 2 * stdtr(df, -ratio(np.abs(gap), np.sqrt(variance + np.maximum(-lean * gap, 0))))
 
 
 def _floored_noise(each: Moments) -> np.ndarray:
