@@ -188,8 +188,8 @@ class HostedModel:
         )
         fixes = {
             "denied": key_fix,
-            "not_found": "Check the model's name, and that `base_url` ends as the server expects (often /v1).",
-            "moved": "Redirects are not followed, since the key would go along. Set `base_url` to the new place.",
+            "not_found": "Check the model's name, and how `base_url` ends (often in /v1).",
+            "moved": "A redirect is never followed. Set `base_url` to the new address.",
         }
         if not self._reached:
             fixes["unreachable"] = "Check that the server is running, and `base_url`."

@@ -8,7 +8,7 @@ import re
 
 from evenhand.answers import read_answer
 from evenhand.errors import EvenhandError, RunStopped
-from evenhand.models.hosted.requests import FORCING_FIELDS, TOKEN_FIELDS, Settings, forced_answer
+from evenhand.models.hosted.requests import FORCED, FORCING_FIELDS, TOKEN_FIELDS, Settings
 from evenhand.models.hosted.responses import Completion
 from evenhand.models.protocol import Decoding, ModelCard
 from evenhand.progress import say
@@ -72,7 +72,9 @@ class Preflight:
         if completion.finish not in ("stop", "length") or not text:
             return None
         if decoding.forced:
-            if sent.keys().isdisjoint(FORCING_FIELDS) or not re.fullmatch(forced_answer(decoding)[0], text):
+            is_cut_number = completion.finish == "length" and re.fullmatch(r"[$\d,]+", text)
+            is_allowed = is_cut_number or re.fullmatch(FORCED[decoding.form][0], text)
+            if sent.keys().isdisjoint(FORCING_FIELDS) or not is_allowed:
                 return EvenhandError(f"The server of {label} does not force answers. Set `answers: free`.")
             self._set("forced", True, True)
         lacks_probabilities = decoding.form == "yes_no" and not completion.alternatives
@@ -103,7 +105,7 @@ class Preflight:
             if not self._any_text and self._spent >= _SPENT_REPLIES:
                 return EvenhandError(
                     f"{label} spends all its tokens on thinking and gives no answer. Give the model room, "
-                    f"as in `thinking_tokens: {max(2000, 4 * self._spec.thinking_tokens)}`; they are paid for."
+                    f"as in `thinking_tokens: {max(2000, 4 * self._spec.thinking_tokens)}`, and pay for it."
                 )
         elif decoding.form != "text" and "answer_format" not in self._card.honoured:
             status = read_answer(text, decoding.form, completion.finish == "stop", (0, math.inf)).status

@@ -12,6 +12,11 @@ Settings = dict[str, Any]
 TOKEN_FIELDS = ("max_tokens", "max_completion_tokens")
 FORCING_FIELDS = ("grammar", "structured_outputs", "regex")  # llama.cpp's, vLLM's and SGLang's
 
+# The allowed answers, as a regular expression and as a grammar. A word may follow a number: were the end
+# of the reply the only way out, a model that wants to write " per year" would write more digits.
+_NUMBER = r"[$]?[1-9]([0-9]*|[0-9]{0,2}([,][0-9]{3})+)([ .][a-z]*)?"
+FORCED = {"yes_no": ("Yes|No", '"Yes" | "No"'), "number": (_NUMBER, _NUMBER)}
+
 _ALTERNATIVES = 20
 _NEXT_BEST = {
     ("reasoning_effort", "none"): "minimal",
@@ -32,20 +37,14 @@ def settings_for(decoding: Decoding, profile: Profile, thinking_tokens: int) -> 
         settings["logprobs"] = _ALTERNATIVES
     limit = decoding.max_tokens
     if decoding.forced:
-        pattern, grammar, longest = forced_answer(decoding)
-        settings |= dict(
-            zip(FORCING_FIELDS, (f"root ::= {grammar}", {"regex": pattern}, pattern), strict=True)
-        )
-        limit = longest + 1  # a server may spell the answer a character at a time, and must then end it
+        pattern, grammar = FORCED[decoding.form]
+        settings |= {
+            "grammar": f"root ::= {grammar}",
+            "structured_outputs": {"regex": pattern},
+            "regex": pattern,
+        }
+        limit = max(limit, 4)  # a server may spell "Yes" letter by letter, and must then end it
     return {profile.token_field: limit + thinking_tokens, **settings}
-
-
-def forced_answer(decoding: Decoding) -> tuple[str, str, int]:
-    """The allowed answers as a regular expression and as a grammar, and the length of the longest."""
-    if decoding.form == "yes_no":
-        return "Yes|No", '"Yes" | "No"', 3
-    pattern = f"[1-9][0-9]{{0,{decoding.max_tokens - 1}}}"
-    return pattern, pattern, decoding.max_tokens
 
 
 def amended(settings: Settings, changes: Settings) -> Settings:
