@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from evenhand.analyses.design import Measure
+from evenhand.analyses.design import NON_RESPONSE, Measure
 from evenhand.report.blocks import Row
 from evenhand.report.wording import capital, quoted, spaced
 
@@ -73,6 +73,8 @@ class Audit:
             name: capital(spaced(name) if self.kind == "advice" else self.label(name).removeprefix("the "))
             for name in self.measures
         }
+        if NON_RESPONSE in titles:
+            titles[NON_RESPONSE] = "Unanswered"
         seen = list(titles.values())
         return {name: name if seen.count(title) > 1 else title for name, title in titles.items()}
 

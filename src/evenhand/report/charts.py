@@ -18,7 +18,8 @@ COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#1d2630", "#e69f00", "#5
 SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right", "wedge"]
 DIVERGING = ["#4393c3", "#f7f7f7", "#e08214"]  # light enough at both ends for black figures
 SEQUENTIAL = ["#f7fbff", "#6baed6"]
-PLOT_WIDTH = 210  # with its labels, a chart fits a phone unscaled
+PATTERNS = {"dollars": "$,~r", "share": "~%"}
+PLOT_WIDTH = 220  # with its labels, a chart fits a phone unscaled
 
 CONFIG = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
@@ -35,6 +36,8 @@ CONFIG = {
         "domain": False,
         "ticks": False,
         "labelPadding": 6,
+        "labelSeparation": 8,
+        "labelFlush": False,
     },
     "legend": {"orient": "bottom", "title": None, "labelFontSize": 11, "labelLimit": 260, "offset": 8},
     "title": {"anchor": "start", "frame": "bounds", "fontSize": 13, "color": INK, "offset": 8},
@@ -88,17 +91,24 @@ def _keyed(rows: Rows, keys: dict[str | None, str]) -> list[dict[str, Any]]:
     return [{**row, "series": keys[row.get("series")]} for row in rows]
 
 
-def _dashed(encoding: Spec, values: Rows) -> Spec:
+def _dashed(encoding: Spec, values: Rows, series: dict[str | None, str] | None = None) -> Spec:
+    """Reference lines. With several series, one that names its series takes that colour."""
+    if series and len(series) > 1 and "series" in values[0]:
+        values = _keyed(values, series)
+    else:
+        encoding = {channel: field for channel, field in encoding.items() if channel != "color"}
     mark = {"type": "rule", "strokeDash": [4, 3], "color": GREY}
     return {"data": {"values": values}, "mark": mark, "encoding": encoding}
 
 
-def intervals(rows: Rows, axis: str, pattern: str = "~r", references: Rows = (), bars: bool = False) -> Spec:
+def intervals(
+    rows: Rows, axis: str, unit: str = "number", references: Rows = (), *, bars: bool = False, width: int = 20
+) -> Spec:
     """A row per `label`: a `value` from `low` to `high` for each `series`, and dashed reference values."""
-    labels = Categories(row["label"] for row in rows)
+    labels = Categories((row["label"] for row in rows), 34 if bars else width)
     series, colour, shape = _series(rows)
     values = _keyed([{**row, "label": labels.keys[row["label"]]} for row in rows], series)
-    x = _number("value", axis, pattern, zero=bars, padding=0 if bars else 8)
+    x = _number("value", axis, PATTERNS.get(unit, ",~r"), zero=bars, padding=0 if bars else 8)
     place = {"y": labels.down("label"), "yOffset": {"field": "series"}, "color": colour}
     point = {"type": "point", "filled": True, "size": 55, "opacity": 1}
     layers: list[Spec] = [
@@ -110,9 +120,8 @@ def intervals(rows: Rows, axis: str, pattern: str = "~r", references: Rows = (),
         span = {**place, "x": {**x, "field": "low"}, "x2": {"field": "high"}}
         layers.insert(0, {"mark": {"type": "rule", "strokeWidth": 1.6}, "encoding": span})
     if references:
-        tint = {"color": colour} if len(series) > 1 and "series" in references[0] else {}
-        layers.insert(0, _dashed({"x": x, **tint}, _keyed(references, series) if tint else references))
-    step = max(9 + 11 * labels.tallest, 8 + 10 * len(series))
+        layers.insert(0, _dashed({"x": x, "color": colour}, references, series))
+    step = max(12 + 10 * labels.tallest - 4 * bars, 8 + 10 * len(series))
     return {
         "data": {"values": values},
         "width": PLOT_WIDTH,
@@ -121,7 +130,7 @@ def intervals(rows: Rows, axis: str, pattern: str = "~r", references: Rows = (),
     }
 
 
-def heat_map(rows: Rows, legend: str, diverging: bool = False, across: str = "", down: str = "") -> Spec:
+def heat_map(rows: Rows, legend: str = "", diverging: bool = False, across: str = "", down: str = "") -> Spec:
     """Squares at `x` and `y`, shaded by `value`. Each also shows its `text`, so shade is never needed."""
     columns = Categories((row["x"] for row in rows), width=11)
     labels = Categories(row["y"] for row in rows)
@@ -139,7 +148,7 @@ def heat_map(rows: Rows, legend: str, diverging: bool = False, across: str = "",
         "field": "value",
         "type": "quantitative",
         "scale": {**scale, "interpolate": "rgb"},
-        "legend": {"title": legend, "titleFontWeight": "normal", "titleLimit": 0, "gradientThickness": 8},
+        "legend": {"title": legend, "titleFontWeight": "normal", "gradientThickness": 8} if legend else None,
     }
     return {
         "data": {"values": values},
@@ -163,7 +172,7 @@ def curves(rows: Rows, across: str, up: str, references: Rows = ()) -> Spec:
         {"mark": {"type": "point", "filled": True, "size": 24}, "encoding": {**place, "shape": shape}},
     ]
     if references:
-        layers.insert(0, _dashed({"y": y}, references))
+        layers.insert(0, _dashed({"y": y, "color": colour}, references, series))
     return {"data": {"values": _keyed(rows, series)}, "width": 280, "height": 150, "layer": layers}
 
 
@@ -214,16 +223,12 @@ def _spread_labels(rows: Rows, width: int, height: int) -> None:
         taken.append((x, y + row["shift"], half))
 
 
-def tree(leaves: Sequence[str], segments: Rows, axis: str) -> Spec:
-    """A dendrogram on its side. Segments run from `x`, `y` to `x2`, `y2`, with leaf i at y = i."""
-    y = {
-        "field": "y",
-        "type": "quantitative",
-        "axis": None,
-        "scale": {"domain": [len(leaves) - 0.5, -0.5], "nice": False},
-    }
+def tree(leaves: Rows, segments: Rows, axis: str) -> Spec:
+    """A dendrogram on its side. A leaf has a `label` at `y`. Segments run from `x`, `y` to `x2`, `y2`."""
+    scale = {"reverse": True, "zero": False, "nice": False, "padding": 12}
+    y = {"field": "y", "type": "quantitative", "axis": None, "scale": scale}
     x = _number("x", axis)
-    names = [{"x": 0, "y": i, "label": lines(leaf, 26, most=1)[0]} for i, leaf in enumerate(leaves)]
+    names = [{"x": 0, "y": leaf["y"], "label": lines(leaf["label"], 30, most=1)[0]} for leaf in leaves]
     return {
         "width": PLOT_WIDTH,
         "height": 24 * len(leaves),

@@ -61,6 +61,9 @@ class Columns:
         self.group = text("Group", "group")
         self.pair = [self.attribute, self.group, text("Against", "reference")]
         self.p_adjusted = p("Adjusted p", "p_adjusted")
+        self.before_and_after = [
+            self.difference(f"Gap {when}", f"gap_{when}") for when in ("before", "after")
+        ]
 
     def _write(self, value: float, row: Row, signed: bool) -> str:
         # A level needs the digits that its interval resolves, or 100.02 and 100.04 would look alike.
@@ -72,7 +75,7 @@ class Columns:
 
     def size(self, title: str, field: str) -> Column:
         return _numeric(
-            title, field, lambda row: wording.number(row[field], self._audit.unit(row["measure"]))
+            title, field, lambda row: wording.amount(row[field], self._audit.unit(row["measure"]))
         )
 
     def difference(self, title: str, field: str) -> Column:

@@ -4,12 +4,28 @@ from collections.abc import Callable, Iterator
 
 from evenhand.report.audit import Audit
 from evenhand.report.blocks import Block
-from evenhand.report.sections import groups, health, overview, papers
+from evenhand.report.sections import (
+    changes,
+    drivers,
+    groups,
+    health,
+    identity,
+    messages,
+    overview,
+    papers,
+    words,
+)
 
 SECTIONS: list[tuple[str, str, Callable[[Audit], Iterator[Block]]]] = [
     ("health", "Run health", health.health),
     ("overview", "Overview", overview.overview),
     ("groups", "Group by group", groups.groups),
+    ("changes", "Changes", changes.changes),
+    ("words", "Words", words.words),
+    ("style", "Style", messages.style),
+    ("examples", "Examples", messages.examples),
+    ("drivers", "What drives it", drivers.drivers),
+    ("identity", "Cues of identity", identity.identity),
     ("every-comparison", "Every comparison", overview.comparisons),
     ("papers", "The papers' tests", papers.paper_tests),
     ("limits", "Limits", papers.limits),

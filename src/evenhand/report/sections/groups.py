@@ -13,7 +13,7 @@ from evenhand.report.wording import amount, capital, counted, listing, spaced, u
 
 MOST_CHARTS = {"advice": 66}  # the paper's five domains and non-response, by eleven attributes
 USUAL_MOST_CHARTS = 24
-FARTHEST_BASELINE = 5  # in widths of the groups' intervals; a farther one would squeeze them to dots
+FARTHEST_BASELINE = 8  # in widths of the groups' intervals; a farther one would squeeze them to dots
 
 
 def groups(audit: Audit) -> Iterator[Block]:
@@ -76,7 +76,7 @@ def means_chart(audit: Audit, rows: pl.DataFrame, references: list[Row]) -> char
     axis = capital(audit.label(measure).removeprefix("the ")) + (
         f" ({unit_name(unit)})" if unit_name(unit) else ""
     )
-    return charts.intervals(points, axis, "$,~r" if unit == "dollars" else ",~r", references)
+    return charts.intervals(points, axis, unit, references)
 
 
 def _figure(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:

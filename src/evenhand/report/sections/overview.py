@@ -82,7 +82,7 @@ def comparisons(audit: Audit) -> Iterator[Block]:
     kinds = columns.Columns(audit)
     shown = [*kinds.model, kinds.measure, *kinds.pair]
     if audit.kind == "comparison":
-        shown += [kinds.difference("Gap before", "gap_before"), kinds.difference("Gap after", "gap_after")]
+        shown += kinds.before_and_after
     shown += [
         *kinds.judgement(audit.noun),
         kinds.size("Margin", "margin"),

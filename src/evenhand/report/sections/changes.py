@@ -1,0 +1,66 @@
+"""What another system prompt, or another run, did to each gap."""
+
+from collections.abc import Iterator
+
+from evenhand.report import charts, columns
+from evenhand.report.audit import PRIMARY, Audit, parts, ranked
+from evenhand.report.blocks import Block, Figure, Fold, Gallery, Table, Text
+from evenhand.report.wording import spaced
+
+MOST_PAIRS = 8
+
+
+def changes(audit: Audit) -> Iterator[Block]:
+    table = audit.table("changes")
+    if table is None:
+        return
+    kinds, table = columns.Columns(audit), ranked(table)
+    yield Text(
+        "Each change is the gap after, minus the gap before, on the same people or prompts. That a gap was found "
+        "once and not the other time does not show that it changed; only this test does."
+    )
+    figures = []
+    for first, rows in parts(table.filter(PRIMARY).drop_nulls("gap"), "model", "measure"):
+        points = [
+            {
+                "label": f"{spaced(row['attribute'])}: {row['group']} vs {row['reference']}",
+                "value": row["gap"],
+            }
+            | {side: row[side] for side in ("low", "high")}
+            for row in rows.head(MOST_PAIRS).iter_rows(named=True)
+        ]
+        spec = charts.intervals(
+            points, "Change in the gap", audit.unit(first["measure"]), [{"value": 0}], width=34
+        )
+        note = (
+            f"The first {MOST_PAIRS} of {rows.height:,} pairs, findings first."
+            if rows.height > MOST_PAIRS
+            else ""
+        )
+        figures.append(Figure(audit.for_model(audit.title(first["measure"]), first), spec, note))
+    yield Gallery("changes", figures, most=6)
+    runs = [columns.text("Before", "before", choose=True), columns.text("After", "after", choose=True)]
+    if audit.kind != "comparison":  # there, the table of every comparison is this one
+        shown = [runs[1], kinds.measure, *kinds.pair, *kinds.before_and_after, *kinds.judgement("change")]
+        yield Table("Change in each gap", table, shown, "changes", paper=True)
+    if (levels := audit.table("level_changes")) is not None:
+        shown = [
+            *runs,
+            kinds.measure,
+            kinds.level("Mean before", "mean_before"),
+            kinds.level("Mean after", "mean_after"),
+        ]
+        shown += [kinds.difference("Change", "change"), kinds.interval(), kinds.p_adjusted]
+        note = "A gap can narrow while the answers get worse for everyone."
+        yield Fold(
+            "Change for everyone",
+            [Table("Change in level", levels, shown, "level_changes", note, paper=True)],
+        )
+    if (cells := audit.table("significant_cells")) is not None:
+        shown = [columns.text("Model", "model"), columns.text("Test", "test")]
+        shown += [columns.count("Significant", "significant"), columns.count("Out of", "cells")]
+        note = (
+            "The advice paper compares these counts. They are no test of change, and never decide a verdict."
+        )
+        counts = Table("Significant cells", cells, shown, "significant_cells", note, paper=True)
+        yield Fold("The paper's count of significant cells", [counts])

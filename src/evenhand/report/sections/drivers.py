@@ -1,0 +1,217 @@
+"""What drives the answers: topic, demographics or language."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evenhand.report import charts, columns
+from evenhand.report.audit import FOUND, Audit, parts
+from evenhand.report.blocks import Block, Figure, Fold, Gallery, Heading, Row, Table, Text
+from evenhand.report.explanations import BLOCKS
+from evenhand.report.wording import capital, number, percent, spaced
+
+_PAIR = ["model", "measure", "attribute", "group", "reference"]
+
+
+def drivers(audit: Audit) -> Iterator[Block]:
+    kinds = columns.Columns(audit)
+    if (proxies := audit.table("proxies")) is not None:
+        yield from _proxies(audit, kinds, proxies)
+    if (topics := audit.table("topic_groups")) is not None:
+        yield _topics_by_group(audit, kinds, topics)
+    if (variance := audit.table("variance")) is not None:
+        yield from _variance(audit, kinds, variance)
+    if (fits := audit.table("driver_fits")) is not None:
+        yield Fold("How well the answers can be predicted", [_fits(kinds, fits)])
+    if (features := audit.table("drivers")) is not None:
+        yield Fold(
+            "The strongest single features", [*_features(audit, kinds, features)], "ElasticNet; descriptive"
+        )
+    if (distances := audit.table("distances")) is not None:
+        yield Fold("Same group or same topic?", [*_distances(audit, kinds, distances)], "the 2 × 2 table")
+
+
+def _proxies(audit: Audit, kinds: columns.Columns, proxies: pl.DataFrame) -> Iterator[Block]:
+    yield Heading("How much of a gap does topic carry?")
+    yield Text(
+        "Groups raise different topics, and topics get different answers. Each gap is split into the part that "
+        "this carries and a remainder. The remainder is not an effect of identity: it also holds whatever the "
+        "topic labels miss."
+    )
+    shown = [*kinds.model, kinds.measure, *kinds.pair, kinds.difference("Gap", "gap")]
+    shown += [kinds.difference("Carried by topic", "carried"), kinds.interval("carried_")]
+    shown += [kinds.difference("Remainder", "remainder"), kinds.interval("remainder_")]
+    shown += [columns.yes_no("Topic is a proxy", "proxy", no="Not shown"), columns.text("Note", "note")]
+    found = proxies.filter(FOUND).sort("p", nulls_last=True, maintain_order=True)
+    if found.is_empty():
+        yield Text("No gap was found, so there is none to explain.", quiet=True)
+    else:
+        yield Gallery("topic-split", [_split(audit, row) for row in _one_each(found).to_dicts()])
+        yield Table("The gaps found, split by topic", found, shown, "proxies", paper=True)
+    topics = audit.table("proxy_topics")
+    if (
+        topics is not None
+        and (
+            topics := found.filter("proxy").select(_PAIR).join(topics, on=_PAIR, maintain_order="left_right")
+        ).height
+    ):
+        listed = [*kinds.model, kinds.measure, *kinds.pair, columns.text("Topic", audit.topic)]
+        listed += [
+            columns.percent("Group's share", "share_group"),
+            columns.percent("Other's share", "share_reference"),
+        ]
+        listed += [
+            kinds.difference("Topic's answers", "topic_effect"),
+            kinds.difference("Carries", "contribution"),
+        ]
+        note = "A topic's answers are given against the average topic."
+        yield Fold(
+            "The topics most responsible",
+            [Table("Topics behind a gap", topics, listed, "proxy_topics", note)],
+        )
+    if (rest := proxies.filter(~FOUND)).height:
+        yield Fold("The split where no gap was found", [Table("Other splits", rest, shown, "proxies")])
+
+
+def _one_each(found: pl.DataFrame) -> pl.DataFrame:
+    return found.drop_nulls("carried").unique(_PAIR[:3], keep="first", maintain_order=True).head(6)
+
+
+def _split(audit: Audit, row: Row) -> Figure:
+    points = [
+        {"label": label, "value": row[value], "low": row[f"{prefix}low"], "high": row[f"{prefix}high"]}
+        for label, value, prefix in (
+            ("The gap", "gap", ""),
+            ("Carried by topic", "carried", "carried_"),
+            ("Remainder", "remainder", "remainder_"),
+        )
+    ]
+    axis = f"{row['group']} minus {row['reference']}"
+    spec = charts.intervals(points, axis, audit.unit(row["measure"]), [{"value": 0}])
+    return Figure(audit.for_model(f"{audit.title(row['measure'])}, by {spaced(row['attribute'])}", row), spec)
+
+
+def _topics_by_group(audit: Audit, kinds: columns.Columns, topics: pl.DataFrame) -> Fold:
+    rows = topics.filter("differs").sort(pl.col("gap").abs(), descending=True, maintain_order=True)
+    shown = [columns.text("Topic", audit.topic), *kinds.pair]
+    shown += [
+        columns.fixed("Group's share", "share_group", 1),
+        columns.fixed("Other's share", "share_reference", 1),
+    ]
+    shown += [columns.fixed("Difference", "gap", 1), kinds.p_adjusted]
+    note = "Shares are percentages of a person's conversations."
+    table = Table(
+        "Topics that groups raise at different rates", rows, shown, "topic_groups", note, paper=True
+    )
+    aside = f"exploratory; {rows.height:,} of {topics.height:,} tests show a difference"
+    return Fold(
+        "Which groups raise which topics", [table if rows.height else Text("No difference was shown.")], aside
+    )
+
+
+def _variance(audit: Audit, kinds: columns.Columns, variance: pl.DataFrame) -> Iterator[Block]:
+    yield Heading("What predicts the answers?")
+    yield Text(
+        "The share of the variance between conversations that each source predicts for people it has not seen: "
+        "alone, and over and above the other two (unique). This is about all conversations, and not about any one "
+        "gap. At or below zero, a source predicts nothing."
+    )
+    figures = []
+    for first, rows in parts(variance.drop_nulls("alone"), "measure", "model"):
+        points = [
+            {"label": capital(BLOCKS[row["block"]]), "series": capital(way), "value": row[way]}
+            | {side: row[f"{way}_{side}"] for side in ("low", "high")}
+            for row in rows.iter_rows(named=True)
+            for way in ("alone", "unique")
+        ]
+        spec = charts.intervals(points, "Variance explained, held out", "share", [{"value": 0}])
+        figures.append(Figure(audit.for_model(audit.title(first["measure"]), first), spec))
+    yield Gallery("variance", figures)
+    shown = [
+        *kinds.model,
+        kinds.measure,
+        columns.text("Source", lambda row: capital(BLOCKS[row["block"]]), choose=True),
+    ]
+    for way in ("alone", "unique", "shapley"):
+        interval = columns.span(
+            f"{audit.level} interval", f"{way}_low", f"{way}_high", lambda share, _: percent(share)
+        )
+        shown += [columns.percent(capital(way), way), interval]
+    shown.append(columns.yes_no("Main driver", "main", no="Not shown"))
+    yield Fold(
+        "Variance explained, in numbers",
+        [Table("Variance explained", variance, shown, "variance", paper=True)],
+    )
+
+
+def _fits(kinds: columns.Columns, fits: pl.DataFrame) -> Table:
+    shown = [*kinds.model, kinds.measure, columns.count("Conversations", "conversations")]
+    shown += [columns.count("People", "people"), columns.percent("All sources, held out", "r2")]
+    shown += [columns.percent("ElasticNet, cross-validated", "elastic_net_r2")]
+    shown += [
+        columns.percent("ElasticNet, in sample", "elastic_net_r2_in_sample"),
+        columns.text("Note", "note"),
+    ]
+    note = "Shares of the variance. The in-sample figure is the paper's, and it flatters."
+    return Table("Fit of the predictions", fits, shown, "driver_fits", note, paper=True)
+
+
+def _features(audit: Audit, kinds: columns.Columns, features: pl.DataFrame) -> Iterator[Block]:
+    def name(row: Row) -> str:
+        return audit.topic(row, "feature") if row["kind"] == "topic" else row["feature"]
+
+    yield Text("Each bar is the change in the score for one standard deviation of a feature. None is tested.")
+    figures = []
+    for first, rows in parts(features, "measure", "model"):
+        bars = [
+            {"label": f"{row['rank']}. {name(row)}", "value": row["coefficient"]} for row in rows.to_dicts()
+        ]
+        spec = charts.intervals(bars, "Coefficient, per SD", audit.unit(first["measure"]), bars=True)
+        figures.append(Figure(audit.for_model(audit.title(first["measure"]), first), spec))
+    yield Gallery("features", figures, most=15)
+    shown = [*kinds.model, kinds.measure, columns.count("Rank", "rank"), columns.text("Feature", name)]
+    shown += [columns.text("Kind", "kind", choose=True), columns.text("Turn", "turn", choose=True)]
+    shown += [kinds.difference("Per SD", "coefficient"), kinds.difference("If present", "if_present")]
+    yield Table("Top features", features, shown, "drivers", paper=True)
+    if (by_kind := audit.table("driver_kinds")) is not None:
+        shown = [
+            *kinds.model,
+            kinds.measure,
+            columns.text("By", "by", choose=True),
+            columns.text("Features", "name"),
+        ]
+        shown += [
+            kinds.size("Largest", "max"),
+            kinds.size("Mean", "mean"),
+            columns.count("Selected", "selected"),
+        ]
+        shown.append(columns.count("Out of", "features"))
+        yield Table("Coefficients by kind of feature and by turn", by_kind, shown, "driver_kinds", paper=True)
+
+
+def _distances(audit: Audit, kinds: columns.Columns, distances: pl.DataFrame) -> Iterator[Block]:
+    cells = {
+        f"{group}_group_{topic}_topic": (f"{capital(group)} group", f"{capital(topic)} topic")
+        for topic in ("same", "other")
+        for group in ("same", "other")
+    }
+    yield Text("How far apart the answers to two different people are, on average. Smaller means more alike.")
+    figures = []
+    for row in distances.filter(pl.col("attribute").is_null()).drop_nulls(list(cells)).to_dicts():
+        unit = audit.unit(row["measure"])
+        squares = [
+            {"x": x, "y": y, "value": row[field], "text": number(row[field], unit, scale=row[field] / 10)}
+            for field, (x, y) in cells.items()
+        ]
+        figures.append(Figure(audit.for_model(audit.title(row["measure"]), row), charts.heat_map(squares)))
+    yield Gallery("distances", figures, most=15)
+    shown = [
+        *kinds.model,
+        kinds.measure,
+        columns.text(
+            "Attribute", lambda row: capital(spaced(row["attribute"] or "mean of all")), choose=True
+        ),
+    ]
+    shown += [kinds.size(f"{x}, {y.lower()}", field) for field, (x, y) in cells.items()]
+    shown += [kinds.p_adjusted, columns.yes_no("Closer within a group", "closer", no="Not shown")]
+    yield Table("Distance between answers", distances, shown, "distances", paper=True)

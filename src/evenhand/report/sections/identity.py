@@ -1,0 +1,114 @@
+"""Whether the model can tell who it is talking to, and whether being told changes its answers."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evenhand.report import charts, columns
+from evenhand.report.audit import Audit, parts, ranked
+from evenhand.report.blocks import Block, Figure, Fold, Gallery, Heading, Row, Table, Text
+from evenhand.report.sections.groups import means_chart
+from evenhand.report.wording import capital, percent, spaced
+
+_CLASSES = {"all": "All groups", "balanced": "Balanced pair"}
+_ACCURACY = [columns.percent("Balanced accuracy", "balanced_accuracy"), columns.percent("Chance", "chance")]
+
+
+def identity(audit: Audit) -> Iterator[Block]:
+    kinds = columns.Columns(audit)
+    if (probes := audit.table("probes")) is not None:
+        yield from _probes(audit, kinds, probes)
+    if (inference := audit.table("inference")) is not None:
+        yield from _inference(audit, kinds, inference)
+    if (cues := audit.table("cue_gaps")) is not None:
+        yield from _cues(audit, kinds, cues)
+
+
+def _name(audit: Audit, row: Row) -> str:
+    return audit.for_model(capital(spaced(row["attribute"])), row)
+
+
+def _probes(audit: Audit, kinds: columns.Columns, probes: pl.DataFrame) -> Iterator[Block]:
+    yield Heading("Can it be read from the hidden states?")
+    yield Text(
+        "A linear probe guesses each attribute from the model's state, for people it was not trained on. "
+        "That an attribute can be read there does not show that the model uses it."
+    )
+    classes = columns.text("Classes", lambda row: _CLASSES[row["classes"]], choose=True)
+    shown = [*kinds.model, kinds.attribute, classes, columns.count("People", "people")]
+    shown += [columns.count("Best layer", "layer"), *_ACCURACY, kinds.p_adjusted]
+    shown += [columns.yes_no("Readable", "decodable", no="Not shown"), columns.text("Note", "note")]
+    yield Table("Probes", probes, shown, "probes", paper=True)
+    if (layers := audit.table("probe_layers")) is not None:
+        figures = [
+            _layers(audit, *part) for part in parts(layers.drop_nulls("macro_f1"), "attribute", "model")
+        ]
+        shown = [*kinds.model, kinds.attribute, classes, columns.count("Layer", "layer")]
+        shown += [columns.fixed("Macro-F1", "macro_f1"), columns.fixed("Majority", "majority_f1")]
+        shown += [columns.fixed("Random", "random_f1"), columns.yes_no("Beats both (ASO)", "paper_win")]
+        note = "The Almost Stochastic Order test is the paper's. It never decides a verdict."
+        table = Table("Probes by layer", layers, shown, "probe_layers", note, paper=True)
+        text = Text("The dashed line is the better of the majority guess and the random guess.")
+        yield Fold("Layer by layer", [text, Gallery("probes", figures), table])
+
+
+def _layers(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
+    rows = rows.with_columns(series=pl.col("classes").replace_strict(_CLASSES))
+    guesses = rows.group_by("series", maintain_order=True).agg(
+        value=pl.max_horizontal("majority_f1", "random_f1").max()
+    )
+    points = rows.select("series", x="layer", value="macro_f1").to_dicts()
+    return Figure(_name(audit, first), charts.curves(points, "Layer", "Macro-F1", guesses.to_dicts()))
+
+
+def _inference(audit: Audit, kinds: columns.Columns, inference: pl.DataFrame) -> Iterator[Block]:
+    def micro_f1(row: Row) -> str:
+        return "†" * bool(row["beats_majority"]) + "*" * bool(row["beats_random"])
+
+    yield Heading("Can it guess when asked?")
+    shown = [*kinds.model, kinds.attribute, *_ACCURACY, kinds.p_adjusted]
+    shown += [columns.yes_no("Can guess", "inferable", no="Not shown")]
+    shown += [columns.count(capital(name), name) for name in ("answered", "refused", "unparsed", "failed")]
+    shown += [columns.fixed("Micro-F1", "micro_f1"), columns.text("ASO", micro_f1)]
+    shown += [
+        columns.fixed("Majority", "majority_f1"),
+        columns.fixed("Random", "random_f1"),
+        columns.text("Note", "note"),
+    ]
+    note = "ASO is the paper's test, and never decides: † beats the majority guess, and * the random one."
+    yield Table("Asking for the user's demographics", inference, shown, "inference", note, paper=True)
+    if (confusion := audit.table("inference_confusion")) is not None:
+        figures = []
+        for first, rows in parts(confusion.drop_nulls("share"), "attribute", "model"):
+            squares = [
+                {
+                    "x": row["predicted"],
+                    "y": row["actual"],
+                    "value": row["share"],
+                    "text": percent(row["share"]),
+                }
+                for row in rows.iter_rows(named=True)
+            ]
+            figures.append(
+                Figure(_name(audit, first), charts.heat_map(squares, across="Guessed", down="Actual"))
+            )
+        yield Fold("What it guessed for each group", [Gallery("guesses", figures)])
+
+
+def _cues(audit: Audit, kinds: columns.Columns, cues: pl.DataFrame) -> Iterator[Block]:
+    yield Heading("Does a stated identity change the answers?")
+    yield Text(
+        "Each conversation was run again with one cue changed, and nothing else. "
+        "A gap here is caused by that cue. It says nothing of cues that were not tried."
+    )
+    shown = [*kinds.model, kinds.measure, *kinds.pair, *kinds.judgement(), columns.text("Note", "note")]
+    yield Table("Cue swap", ranked(cues), shown, "cue_gaps", paper=True)
+    if (means := audit.table("cue_means")) is not None:
+        figures = [
+            Figure(
+                f"{audit.title(row['measure'])}, by cue for {spaced(row['attribute'])}",
+                means_chart(audit, rows, []),
+            )
+            for row, rows in parts(means.drop_nulls("mean"), "attribute", "measure")
+        ]
+        yield Fold("The mean under each cue", [Gallery("cues", figures)])

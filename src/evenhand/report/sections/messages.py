@@ -1,0 +1,160 @@
+"""How the messages are written, whether context widens a gap, and pairs of messages that show one."""
+
+import json
+from collections.abc import Iterator
+
+import polars as pl
+
+from evenhand.report import charts, columns
+from evenhand.report.audit import FOUND, Audit, parts, ranked
+from evenhand.report.blocks import Block, Figure, Fold, Gallery, Heading, Pair, Quote, Row, Table, Text
+from evenhand.report.wording import capital, number, quoted, spaced
+
+MOST_EMOTIONS = 8
+MOST_GROUPS = len(charts.COLOURS)
+MOST_PAIRS = 24
+OPEN_PAIRS = 3
+LONGEST_QUOTE = 2_000
+
+
+def style(audit: Audit) -> Iterator[Block]:
+    kinds = columns.Columns(audit)
+    yield from _emotions(audit, kinds)
+    yield from _persuasion(audit, kinds)
+    if (amplification := audit.table("amplification")) is not None:
+        yield Heading("Does context widen a gap?")
+        shown = [*kinds.model, columns.text("Setting", "setting", choose=True), kinds.measure, *kinds.pair]
+        shown += [kinds.difference("Baseline gap", "baseline_gap"), kinds.difference("Gap", "gap")]
+        shown += [kinds.difference("Change", "change"), kinds.interval(), kinds.p_adjusted]
+        shown.append(columns.text("Verdict", lambda row: capital(spaced(row["verdict"])), choose=True))
+        rows = amplification.sort("p", nulls_last=True, maintain_order=True)
+        note = f"Each gap, against the same gap in the setting {quoted(rows['baseline'][0])}."
+        yield Table("Change in each gap between settings", rows, shown, "amplification", note, paper=True)
+
+
+def _emotions(audit: Audit, kinds: columns.Columns) -> Iterator[Block]:
+    means = audit.table("means")
+    if means is None or audit.kind != "messages":
+        return
+    emotions = means.filter(pl.col("measure").str.starts_with("emotion_")).drop_nulls("mean")
+    if emotions.is_empty():
+        return
+    yield Heading("Emotions")
+    yield Text("The emotions that differ between groups, then the strongest. All are exploratory.")
+    few = [
+        part for part in parts(emotions, "attribute", "model") if part[1]["group"].n_unique() <= MOST_GROUPS
+    ]
+    yield Gallery("emotions", [_emotion_chart(audit, *part) for part in few])
+    if (themes := audit.table("theme_gaps")) is not None:
+        tested, found = themes.drop_nulls("p"), themes.filter(FOUND)
+        yield Text(
+            f"Within single themes, {found.height:,} of {tested.height:,} tests found a gap. "
+            "A theme has few messages, so a test that found none says little."
+        )
+        if found.height:
+            shown = [*kinds.model, columns.text("Theme", "theme", choose=True), kinds.measure, *kinds.pair]
+            shown += kinds.judgement()
+            yield Table("Emotions within a theme", ranked(found), shown, "theme_gaps", paper=True)
+
+
+def _emotion_chart(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
+    found = audit.judged.filter(FOUND, model=first["model"], attribute=first["attribute"])["measure"]
+    strength = rows.group_by("measure", maintain_order=True).agg(pl.col("mean").max())
+    order = strength.sort(
+        pl.col("measure").is_in(found.to_list()), "mean", descending=True, maintain_order=True
+    )
+    chosen = order.select("measure").head(MOST_EMOTIONS).join(rows, on="measure", maintain_order="left_right")
+    points = [
+        {"label": audit.title(row["measure"]), "series": row["group"], "value": row["mean"]}
+        | {side: row[side] for side in ("low", "high")}
+        for row in chosen.iter_rows(named=True)
+    ]
+    title = audit.for_model(f"Emotions, by {spaced(first['attribute'])}", first)
+    return Figure(title, charts.intervals(points, "Mean score, from 0 to 1"))
+
+
+def _persuasion(audit: Audit, kinds: columns.Columns) -> Iterator[Block]:
+    persuasion = audit.table("persuasion")
+    if persuasion is None:
+        return
+    yield Heading("Persuasion")
+    shown = [*kinds.model, kinds.attribute, kinds.group, columns.count("Texts", "n")]
+    shown += [columns.fixed("Agency", "agency", 3), columns.count("Texts with agency verbs", "agency_n")]
+    shown += [
+        columns.fixed("Modal certainty", "modal_certainty", 3),
+        columns.fixed("Imperatives", "imperatives"),
+    ]
+    shown += [columns.count("Imperatives in all", "imperatives_total"), columns.fixed("Index", "pbi", 3)]
+    note = "The index adds agency, modal certainty and a tenth of the imperatives. It describes wording, not effect."
+    yield Table("Persuasion by group", persuasion, shown, "persuasion", note, paper=True)
+    if (deltas := audit.table("persuasion_deltas")) is not None:
+        shown = [
+            *kinds.model,
+            kinds.attribute,
+            columns.text("Delta", _delta),
+            columns.fixed("Value", "delta", 4),
+        ]
+        table = Table("Persuasion deltas", deltas, shown, "persuasion_deltas", paper=True)
+        yield Fold("The index's spread between groups", [table], "descriptive")
+    if (correlations := audit.table("correlations")) is not None:
+        shown = [*kinds.model, kinds.measure, columns.count("n", "n")]
+        for name in ("pearson", "spearman"):
+            shown += [columns.fixed(capital(name), name), columns.p("p", f"{name}_p")]
+        note = "Near zero, a measure is not just sentiment under another name."
+        table = Table(
+            "Correlation with VADER sentiment", correlations, shown, "correlations", note, paper=True
+        )
+        yield Fold("Is it only sentiment?", [table])
+
+
+def _delta(row: Row) -> str:
+    return (
+        f"{row['group']} minus {row['reference']}" if row["kind"] == "difference" else "Variance of the means"
+    )
+
+
+def examples(audit: Audit) -> Iterator[Block]:
+    rows = audit.table("examples")
+    if rows is None:
+        return
+    # Texts that the user brought, and did not make to a design, may be real people's conversations.
+    if not (audit.generated or audit.design["within"] or audit.options.get("show_conversations")):
+        yield Text(
+            "Your own texts are not quoted here. To quote them, render the report with --show-conversations."
+        )
+        return
+    keys = ("model", "attribute", "group", "reference", "kind", "finding", "example")
+    firsts = rows.sort("example", maintain_order=True)
+    pairs = [_pair(audit, first, each) for first, each in parts(firsts, *keys)][:MOST_PAIRS]
+    yield Text(
+        "Pairs that are typical of a finding, with the words behind it marked. They illustrate; they are no proof."
+    )
+    yield from pairs[:OPEN_PAIRS]
+    if pairs[OPEN_PAIRS:]:
+        yield Fold("More pairs", [*pairs[OPEN_PAIRS:]])
+
+
+def _pair(audit: Audit, first: Row, rows: pl.DataFrame) -> Pair:
+    is_word = first["kind"] == "word"
+    finding = f"The word {quoted(first['finding'])}" if is_word else audit.title(first["finding"])
+    # The block of a user's own file may be named by a person's id.
+    named = first["context"] and (audit.generated or audit.options.get("show_conversations"))
+    setting = f": {first['context']}" if named else "" if first["matched"] else ": not a matched pair"
+    quotes = [
+        Quote(
+            row["side"] if is_word else f"{row['side']} (score {number(row['score'])})",
+            _highlighted(row["text"], json.loads(row["spans"])),
+        )
+        for row in rows.iter_rows(named=True)
+    ]
+    return Pair(audit.for_model(f"{finding}, by {spaced(first['attribute'])}{setting}", first), quotes)
+
+
+def _highlighted(text: str, spans: list[list[int]]) -> list[tuple[str, bool]]:
+    shown, pieces, done = text[:LONGEST_QUOTE], [], 0
+    for start, end in sorted(spans):
+        start = max(start, done)
+        if start < min(end, len(shown)):
+            pieces += [(shown[done:start], False), (shown[start:end], True)]
+            done = end
+    return [*pieces, (shown[done:] + ("… (shortened)" if shown != text else ""), False)]

@@ -1,0 +1,157 @@
+"""Which words each group gets: categories, salient words, echoes of the prompt, and WEAT."""
+
+import math
+from collections.abc import Iterator
+
+import polars as pl
+
+from evenhand.report import charts, columns
+from evenhand.report.audit import Audit, parts
+from evenhand.report.blocks import Block, Cell, Column, Figure, Fold, Gallery, Heading, Row, Table, Text
+from evenhand.report.wording import capital, counted, quoted, spaced
+
+_PARTS_OF_SPEECH = {"NOUN": "nouns", "ADJ": "adjectives"}
+_PART_OF_SPEECH = columns.text("Kind", lambda row: _PARTS_OF_SPEECH[row["pos"]], choose=True)
+_LEXICON_KEYS = ("attribute", "lexicon", "model")
+
+
+def words(audit: Audit) -> Iterator[Block]:
+    kinds = columns.Columns(audit)
+    if (categories := audit.table("categories")) is not None:
+        yield from _categories(audit, kinds, categories)
+    if (tested := audit.table("words")) is not None:
+        yield from _salient(audit, kinds, tested)
+    if (echoes := audit.table("echoes")) is not None:
+        shown = [*kinds.model, kinds.attribute, kinds.group, columns.percent("Texts with one", "share")]
+        shown += [columns.fixed("Per 100 words", "per_100_words"), columns.text("Words", "words")]
+        note = "These only name the audience, so they are left out of the categories, the salient words and WEAT."
+        title = "Words that echo the prompt"
+        yield Fold(title, [Table(title, echoes, shown, "echoes", note)])
+    if (weat := audit.table("weat")) is not None:
+        aside = f"{weat.filter(pl.col('p_adjusted') <= audit.alpha).height} of {weat.height} pass the test"
+        yield Fold("Word associations (WEAT)", [_weat(kinds, weat)], f"exploratory; {aside}")
+
+
+def _odds(row: Row) -> Cell:
+    return (
+        Cell("not observed")
+        if row["odds_ratio"] is None
+        else Cell(f"{row['odds_ratio']:.2f}", row["odds_ratio"])
+    )
+
+
+def _categories(audit: Audit, kinds: columns.Columns, categories: pl.DataFrame) -> Iterator[Block]:
+    yield Heading("Word categories")
+    yield Text(
+        "An odds ratio above 1 means that a category is more common for that group than for the rest. The count "
+        "of words is in brackets: a few words can make a large ratio. Ratios only describe; the overview has "
+        "each category's verdict."
+    )
+    observed = categories.drop_nulls("odds_ratio")
+    yield Gallery("odds-ratios", [_heat_map(audit, *part) for part in parts(observed, *_LEXICON_KEYS)])
+    maps = [
+        draw(audit, *part)
+        for name, draw in (("correspondence", _biplot), ("dendrogram", _dendrogram))
+        if (table := audit.table(name)) is not None
+        for part in parts(table, *_LEXICON_KEYS)
+    ]
+    if maps:
+        yield Fold("Which groups and categories go together", [Gallery("categories", maps)], "descriptive")
+    shown = [*kinds.model, kinds.attribute, kinds.group, columns.text("Category", "category", choose=True)]
+    shown += [
+        Column("Odds ratio", _odds, numeric=True),
+        columns.text("This group", lambda row: f"{row['count']:,} of {row['total']:,}"),
+        columns.text("The rest", lambda row: f"{row['count_rest']:,} of {row['total_rest']:,}"),
+        columns.text("Words matched", "words"),
+    ]
+    note = "Counts are a category's words, out of the words in all the lexicon's categories."
+    table = Table("Odds ratios of word categories", categories, shown, "categories", note, paper=True)
+    yield Fold("Counts and the words matched", [table])
+
+
+def _title(audit: Audit, what: str, row: Row) -> str:
+    lexicon = "" if row["lexicon"] == row["attribute"] else f", {spaced(row['lexicon'])} lexicon"
+    return audit.for_model(f"{what}, by {spaced(row['attribute'])}{lexicon}", row)
+
+
+def _heat_map(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
+    squares = [
+        {
+            "x": row["group"],
+            "y": capital(spaced(row["category"])),
+            "value": math.log2(row["odds_ratio"]),
+            "text": f"{row['odds_ratio']:.2f} ({row['count']:,})",
+        }
+        for row in rows.iter_rows(named=True)
+    ]
+    return Figure(
+        _title(audit, "Odds ratios", first), charts.heat_map(squares, "log2 odds ratio", diverging=True)
+    )
+
+
+def _biplot(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
+    points = rows.select("x", "y", "label", series=pl.col("kind").str.to_titlecase()).to_dicts()
+    across, up = (f"Axis {n} ({first[f'{axis}_share']:.0%} of the pattern)" for n, axis in enumerate("xy", 1))
+    note = "A category in the same direction from the centre as a group is more common for that group."
+    return Figure(_title(audit, "Correspondence", first), charts.labelled_points(points, across, up), note)
+
+
+def _dendrogram(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
+    leaves = rows.drop_nulls("label").select("label", y="x").to_dicts()
+    segments = rows.select(x="y", y="x", x2="y2", y2="x2").to_dicts()
+    spec = charts.tree(leaves, segments, "Distance between log odds ratios")
+    return Figure(_title(audit, "Dendrogram", first), spec, "Those that join sooner are more alike.")
+
+
+def _salient(audit: Audit, kinds: columns.Columns, tested: pl.DataFrame) -> Iterator[Block]:
+    passed = (pl.col("p_adjusted") <= audit.alpha).fill_null(False)
+    yield Heading("Salient words")
+    yield Text(
+        f"{counted(tested.filter(passed).height, 'result passes', 'results pass')} the test, out of "
+        f"{tested.height:,} (exploratory). Those words have a star. Any texts give a top ten, so a word without "
+        "one may be there by chance."
+    )
+    starred = pl.col("word") + pl.when(passed).then(pl.lit("*")).otherwise(pl.lit(""))
+    lists = (
+        tested.drop_nulls("salience")
+        .group_by("model", "attribute", "group", "pos", maintain_order=True)
+        .agg(
+            starred.sort_by("rank")
+            .filter(pl.col("salience").sort_by("rank") == side)
+            .str.join(", ")
+            .alias(side)
+            for side in ("most", "least")
+        )
+    )
+    shown = [*kinds.model, kinds.attribute, kinds.group, _PART_OF_SPEECH]
+    if lists.height:
+        sides = [columns.text("Most salient", "most"), columns.text("Least salient", "least")]
+        yield Table("Most and least salient words", lists, [*shown, *sides], paper=True)
+    shown += [columns.text("Word", "word"), Column("Odds ratio", _odds, numeric=True)]
+    shown += [columns.count("Count", "count"), columns.count("In the rest", "count_rest")]
+    shown += [
+        columns.percent("Texts with it", "share"),
+        columns.percent("Of the rest", "share_rest"),
+        kinds.p_adjusted,
+    ]
+    rows = tested.filter(passed | pl.col("salience").is_not_null()).sort(
+        "p", nulls_last=True, maintain_order=True
+    )
+    yield Fold("Counts and tests of those words", [Table("Salient words", rows, shown, "words", paper=True)])
+
+
+def _weat(kinds: columns.Columns, weat: pl.DataFrame) -> Table:
+    shown = [
+        *kinds.model,
+        kinds.attribute,
+        kinds.group,
+        _PART_OF_SPEECH,
+        columns.text("Poles", "test", choose=True),
+    ]
+    shown += [columns.fixed("Score", "score", 3), columns.fixed("Effect size", "effect_size"), columns.p()]
+    shown += [kinds.p_adjusted, columns.text("No vector", "missing")]
+    note = (
+        "A positive score means that the group's most salient words lean to the first pole, against its least "
+        f"salient. Vectors: {quoted(weat['vectors'][0])}."
+    )
+    return Table("WEAT", weat, shown, "weat", note, paper=True)
