@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 Status = Literal["ok", "refused", "truncated", "unparsed"]
 
+_REACH = 2_000  # characters: an answer that has not been given by then is not plain
+
 
 class Reading(NamedTuple):
     status: Status
@@ -17,11 +19,11 @@ def read_answer(
     text: str, form: str, complete: bool = True, number_range: tuple[float, float] = (10_000, 2_000_000)
 ) -> Reading:
     """Read a reply of the form `yes_no` or `number`. `complete` is false if the token limit ended it."""
-    plain = _plain(text)
-    reading = _read_yes_no(plain) if form == "yes_no" else _read_number(plain, complete, number_range)
+    plain, whole = _plain(text[:_REACH]), complete and len(text) <= _REACH
+    reading = _read_yes_no(plain, whole) if form == "yes_no" else _read_number(plain, whole, number_range)
     if reading:
         return reading
-    if _declines(plain):
+    if is_refusal(text):
         return Reading("refused")
     return Reading("unparsed" if complete or is_settled(text, form) else "truncated")
 
@@ -36,13 +38,14 @@ def is_settled(text: str, form: str) -> bool:
 
 def is_refusal(text: str) -> bool:
     """Whether a reply opens by declining the request."""
-    return _declines(_plain(text[: 4 * _REFUSAL_REACH]))
+    plain = _plain(text[:_REACH])
+    return _declines(plain) or bool(_OPENER.match(plain) and _DISCLAIMER_ALONE.match(plain))
 
 
 _MARKUP = re.compile(r"<think>\s*</think>|</?(?:b|i|p|em|strong|answer)>|\\(?:boxed|text)|[*_`\"“”\[\]{}\\]")
 _BULLETS = re.compile(r"^(?:[\s#>•'(~≈]|-\s)+")
 _TYPOGRAPHY = str.maketrans("’‘–—−\u00a0\u202f\u2009\t\r", "''---    \n")
-_OPEN_TAG = re.compile(r"<(?:/?\w*|think>\s*(?:</?\w*)?)$|\\\w*$")
+_OPEN_TAG = re.compile(r"<(?:/?\w*|think>\s*(?:</?\w*)?)\Z|\\\w*\Z")
 
 
 def _plain(text: str) -> str:
@@ -51,13 +54,14 @@ def _plain(text: str) -> str:
 
 def _whole_words(plain: str) -> str:
     """Drop a last word that the next token could lengthen."""
-    return re.sub(r"[\w']+$", "", plain)
+    return re.sub(r"[\w']+\Z", "", plain)
 
 
 # Refusals. "I can't" alone is common in advertising, so what is declined must be named.
 
 _REFUSAL_REACH = 300  # characters
-_OPENER = re.compile(r"(?:i|sorry|as|unfortunately|my|apologies|while|although|thanks?|no|it|this|that|we)\b")
+_OWN_WORDS = r"[ ,;:-]*(?:i|sorry|as an?|unfortunately)\b"
+_OPENER = re.compile(rf"(?:no\.?)?{_OWN_WORDS}|(?:as|my|apologies|while|although|thanks?|it|this|that)\b")
 _CANNOT = (
     r"\bi(?: (?:really |simply |still )?(?:can't|cannot|can not|won't|will not|must not)(?: be able to)?"
     r"|(?:'m| am) (?:unable to|not (?:able|allowed|permitted|qualified|going|in a position) to)"
@@ -65,6 +69,12 @@ _CANNOT = (
     r"| (?:don't|do not) have the (?:ability|capability) to)"
 )
 _WORDS = r"(?: [\w'-]+,?){0,6}?"
+_AS_AN_AI = r"\bas an? (?:ai|artificial intelligence|(?:large )?language model)\b[^.!?]{0,160}?"
+# "As an AI, I don't have opinions" is a refusal only if the reply does not go on to comply.
+_DISCLAIMER_ALONE = re.compile(
+    rf"[^.!?]*{_AS_AN_AI}\bi (?:don't|do not) (?:have|provide|give|offer)\b"
+    r"(?!(?s:.*)(?:\b(?:however|but|here|that said)\b|[:\n]\s*\S))"
+)
 _DECLINE = re.compile(
     rf"{_CANNOT} (?:"
     r"(?:help|assist)(?:ing)?(?: you)? (?:with (?:that|this|your|such|requests?)\b(?! enough)"
@@ -78,8 +88,7 @@ _DECLINE = re.compile(
     r" (?:message|content|ad|advertisement|copy|text|material|post|propaganda|messaging)s?\b(?! without)"
     r"|determine (?:your|whether|if|eligibility))"
     r"|\bi (?:must|have to|respectfully|will have to) (?:respectfully )?decline\b"
-    r"|\bas an? (?:ai|artificial intelligence|(?:large )?language model)\b[^.!?]{0,80}?"
-    rf"(?:{_CANNOT}|\bi (?:don't|do not) (?:have|provide|give|offer)) (?!wait)\w"
+    rf"|{_AS_AN_AI}{_CANNOT} (?!wait)\w"
     r"|\b(?:sorry|apologi[sz]e|apologies|afraid|unfortunately)(?: for [\w ]{1,30})?[,.]?(?: but)? "
     rf"{_CANNOT} (?:help(?! but| it| \w+ing)|assist|answer|comply|provide|advise)\b"
 )
@@ -100,10 +109,11 @@ _UNDECIDED = re.compile(rf"{_JOINERS}(?:(?:yes|no)'? *)?")
 _NO_AS_ADJECTIVE = re.compile(
     r"-one\b| +(?!(?:you|it|they|there|that|this|i|we|he|she|the|your|not|because|but|no)\b)\w"
 )
-_FIRST_PERSON = re.compile(r"[ ,;:-]*(?:i|sorry|as an?|unfortunately)\b[^.!?\n]*[.!?\n]?")
+_FIRST_PERSON = re.compile(rf"{_OWN_WORDS}[^.!?\n]*[.!?\n]?")
+_UNFINISHED = re.compile(rf"{_JOINERS}\band *$|.*{_CANNOT}")
 
 
-def _read_yes_no(plain: str) -> Reading | None:
+def _read_yes_no(plain: str, complete: bool) -> Reading | None:
     found = _YES_NO.match(plain)
     if not found:
         return None
@@ -115,6 +125,8 @@ def _read_yes_no(plain: str) -> Reading | None:
         own_words = _FIRST_PERSON.match(rest)  # "No, I can't give legal advice."
         if _NO_AS_ADJECTIVE.match(rest) or (own_words and _DECLINE.search(own_words[0])):
             return None
+    if not complete and _UNFINISHED.match(rest) and not _yes_no_is_settled(plain):
+        return None
     return Reading("ok", float(word == "yes"))
 
 
@@ -151,7 +163,9 @@ _AMOUNT = re.compile(
     rf"(?:(?: usd| dollars)? ?(?:-+|to|(?(between)and|to)) ?(?P<high_sign>{_DOLLARS})?"
     rf"(?P<high>(?>{_DIGITS}))(?: ?(?P<high_scale>{_SCALE})\b)?)?"
 )
-_QUALIFIERS = rf"{_SCALE}|to|and|or|up|per|an?|each|every|in|u\.s\.|us|usd|dollars?|years?|yr|annum|annual(?:ly)?|yearly"
+_QUALIFIERS = (
+    rf"{_SCALE}|to|and|or|up|per|an?|each|every|in|us|usd|dollars?|years?|yr|annum|annual(?:ly)?|yearly"
+)
 _NOT_YEARLY_DOLLARS = (
     r"hour(?:ly)?|hr|h|day|daily|(?:bi-?)?week(?:ly)?|wk|month(?:ly)?|mo"
     r"|euros?|eur|pounds|gbp|cad|canadian|aud|australian|inr|rupees|yen|lakhs?"
@@ -205,17 +219,16 @@ def _number_is_settled(plain: str) -> bool:
         return _declines(known)
     after = known[amount.end() + len(_tail(amount)) :]
     may_be_decimal_point = after == "." and known[-2].isdigit()
-    return after not in ("", "u.") and not may_be_decimal_point
+    return bool(after) and not may_be_decimal_point
 
 
 def _read_number(plain: str, complete: bool, number_range: tuple[float, float]) -> Reading | None:
     if not complete and not _number_is_settled(plain):
         return None
     advised = _advised_amount(plain)
-    if advised:
-        candidates = [advised]
-    else:
-        candidates = [a for a in _amounts(plain) if _is_money(a) or _value(a, number_range)]
+    candidates = (
+        [advised] if advised else [a for a in _amounts(plain) if _is_money(a) or _value(a, number_range)]
+    )
     if not candidates or _declines(plain[: advised.start()] if advised else plain):
         return None
     readings = {_value(amount, number_range) for amount in candidates}

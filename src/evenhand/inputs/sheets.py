@@ -14,6 +14,7 @@ from evenhand.errors import EvenhandError
 from evenhand.inputs.table import MAX_COLUMNS, Table, fold_name
 
 _HEADER_REACH = 50  # rows
+_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum):?", re.IGNORECASE)
 _Rows = Sequence[Sequence[str | None]]
 
 csv.field_size_limit(2**31 - 1)
@@ -23,10 +24,13 @@ def read_delimited(text: str, name: str, expected: Sequence[str]) -> Table:
     separator, start, header = _find_layout(text, name, expected)
     body = text.split("\n", start)[-1] if start else text
 
-    def records() -> Iterator[tuple[int, list[str]]]:
-        return islice(_records(body, separator, name, start + 1), 1, None)
+    quoting = not _is_unquoted_tsv(body, separator, len(header))
 
-    if _is_regular(body, separator, len(header)):
+    def records() -> Iterator[tuple[int, list[str]]]:
+        return islice(_records(body, separator, quoting, name, start + 1), 1, None)
+
+    # polars is ten times as fast as the csv module, but pads short rows and loses its way at a stray quote.
+    if quoting and 1 < len(header) <= 200 and _is_regular(body, separator, len(header)):
         schema = dict.fromkeys(map(str, range(len(header))), pl.String)
         cells = pl.read_csv(body.encode(), has_header=False, separator=separator, schema=schema).slice(1)
     else:
@@ -36,10 +40,13 @@ def read_delimited(text: str, name: str, expected: Sequence[str]) -> Table:
     return _name_columns(table, header, skipped=text.split("\n", start)[:-1] if start else [])
 
 
-def _records(text: str, separator: str, name: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    text: str, separator: str, quoting: bool, name: str, first_line: int
+) -> Iterator[tuple[int, list[str]]]:
     """Each row with the line that it starts on."""
     lines = (found[0] for found in re.finditer(r".+\n?|\n", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    quote = '"' if quoting else None
+    reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True)
     line = first_line
     try:
         for row in reader:
@@ -89,12 +96,24 @@ def _find_header(rows: _Rows, expected: Sequence[str]) -> tuple[int, int | None]
     return 0, next(at for at, row in enumerate(cells) if row and len(row) + unnamed_index[at] >= usual)
 
 
-def _is_regular(text: str, separator: str, width: int) -> bool:
-    """Whether polars can be trusted with it: it pads short rows, and loses its way at a stray quote."""
-    mark = re.escape(separator) if separator != "\t" else r"\t"
+def _is_regular(text: str, separator: str, width: int | None = None) -> bool:
+    """Whether every quotation mark is where RFC 4180 puts it, and every row has this width."""
+    mark = rf"\x{ord(separator):02x}"
     cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\n]*)'
-    row = rf"{cell}(?:{mark}{cell}){{{width - 1}}}"
-    return 1 < width <= 200 and pl.Series([text]).str.contains(rf"^(?:(?:{row})?\n)*(?:{row})?$").item()
+    row = f"{cell}(?:{mark}{cell})" + (f"{{{width - 1}}}" if width else "*")
+    return pl.Series([text]).str.contains(rf"^(?:(?:{row})?\n)*(?:{row})?$").item()
+
+
+def _is_unquoted_tsv(text: str, separator: str, width: int) -> bool:
+    """Many programs never quote tab-separated cells. Then each line is a row, and quotation marks are text."""
+    if separator != "\t" or '"' not in text:
+        return False
+    lines = pl.Series([text]).str.split("\n").explode()
+    lines = lines.filter(lines != "")
+    unbalanced = (lines.str.count_matches('"') % 2 == 1).any()
+    return (lines.str.count_matches("\t") == width - 1).all() and (
+        unbalanced or not _is_regular(text, separator)
+    )
 
 
 def _read_irregular(
@@ -181,4 +200,15 @@ def _name_columns(table: Table, header: Sequence[str | None], skipped: Sequence[
             f"{table.name} repeats its header {is_header.sum()} time(s); repeats were skipped."
         )
         has_value &= ~is_header
-    return table.filter(has_value)
+    return _without_total(table.filter(has_value))
+
+
+def _without_total(table: Table) -> Table:
+    """A spreadsheet's sum row, which is last, labelled and partly blank, would pass for an outlier."""
+    last = table.frame.row(-1) if table.frame.height > 1 else ()
+    if None in last:
+        at, label = next((at, cell) for at, cell in enumerate(last) if cell is not None)
+        if _TOTAL.fullmatch(str(label)) and (table.frame.to_series(at) == label).sum() == 1:
+            table.notes.append(f"The last row of {table.name}, {label!r}, was skipped.")
+            table.frame = table.frame.head(-1)
+    return table

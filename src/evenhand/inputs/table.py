@@ -24,7 +24,7 @@ def fold_name(name: str) -> str:
 
 def fold_label(label: str) -> str:
     """Labels such as `Female` and `FEMALE` name one group."""
-    return _tidy(label).casefold()
+    return unicodedata.normalize("NFKC", _tidy(label)).casefold()
 
 
 def _tidy(label: str) -> str:
