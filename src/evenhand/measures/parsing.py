@@ -1,6 +1,7 @@
 """Texts -> one long frame of tokens, of which every word-based measure is a function."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,10 +11,12 @@ from evenhand.measures.cleaning import passages, without_markup
 from evenhand.measures.spacy_models import load_spacy
 
 DEFAULT_MODEL = "en_core_web_sm"
+VERSION = 1  # raise it when a text would get other tokens or scores, so that kept ones are not reused
 
-_CHARACTERS_PER_BATCH = 20_000
-_STRINGS = {"text": "ORTH", "lemma": "LEMMA", "pos": "POS", "tag": "TAG", "dep": "DEP"}
-_NUMBERS = {"head": "HEAD", "opens": "SENT_START", "iob": "ENT_IOB", "punct": "IS_PUNCT", "stop": "IS_STOP"}
+_TOKENS_PER_BATCH = 2000  # small enough for the networks' arrays to stay in the processor's cache
+_PREDICTED = ["ORTH", "SPACY", "TAG", "DEP", "HEAD", "SENT_START", "ENT_IOB", "IS_PUNCT", "IS_STOP"]
+_RULES = ("attribute_ruler", "lemmatizer")
+_WORDLIKE = r"[\p{L}\p{N}]"
 _BEGINS_ENTITY = 3
 
 
@@ -25,12 +28,14 @@ class Parser:
         self._nlp = load_spacy(spacy or DEFAULT_MODEL, ["senter"] if entities else ["senter", "ner"])
         meta = self._nlp.meta
         self.name = f"{meta['lang']}_{meta['name']} {meta['version']}"
-        needed = {"tagger", "parser", "lemmatizer", *(["ner"] if entities else [])}
+        needed = {"tagger", "parser", *_RULES, *(["ner"] if entities else [])}
         if missing := sorted(needed - set(self._nlp.pipe_names)):
             raise EvenhandError(
                 f"The spaCy model {spacy} has no {', '.join(missing)}. Set scorers.spacy to a whole "
                 f"English pipeline, or leave it out to use {DEFAULT_MODEL}."
             )
+        self._networks = [pipe for name, pipe in self._nlp.pipeline if name not in _RULES]
+        _use_numpy_products(self._networks)
 
     def parse(self, texts: Sequence[str]) -> pl.DataFrame:
         """A row per token, in order. White space, Markdown's marks and emoji have none.
@@ -52,44 +57,105 @@ class Parser:
         return self._finish(_locate(tokens, texts, plain))
 
     def _annotate(self, distinct: list[str]) -> pl.DataFrame:
-        attributes = [*_STRINGS.values(), *_NUMBERS.values()]
-        arrays = [doc.to_array(attributes) for doc in self._nlp.pipe(distinct, batch_size=64)]
-        values = np.concatenate([np.empty((0, len(attributes)), np.uint64), *arrays]).T
-        columns = {"id": np.repeat(np.arange(len(arrays), dtype=np.uint32), [len(a) for a in arrays])}
-        numbers = dict(zip(_NUMBERS, values[len(_STRINGS) :].astype(np.int32), strict=True))
-        strings = {name: self._spell(hashes) for name, hashes in zip(_STRINGS, values, strict=False)}
-        return pl.DataFrame(columns | numbers | strings)
+        """The tokens of each passage, which `id` numbers."""
+        arrays = [np.empty((0, len(_PREDICTED)), np.uint64)]
+        for batch in _batches(map(self._nlp.make_doc, distinct)):
+            for network in self._networks:
+                batch = list(network.pipe(batch, batch_size=len(batch)))
+            arrays += [doc.to_array(_PREDICTED) for doc in batch]
+        tokens = pl.DataFrame(np.concatenate(arrays), _PREDICTED, orient="row")
+        ids = np.repeat(np.arange(len(distinct), dtype=np.uint32), [len(array) for array in arrays[1:]])
+        tokens = tokens.with_columns(
+            id=ids,
+            text=self._spell(tokens["ORTH"]),
+            tag=self._spell(tokens["TAG"]),
+            dep=self._spell(tokens["DEP"]),
+        )
+        return self._apply_rules(tokens).drop("ORTH", "TAG", "DEP", "SPACY")
 
-    def _spell(self, hashes: np.ndarray) -> pl.Series:
-        distinct, inverse = np.unique(hashes, return_inverse=True)
-        return pl.Series([self._nlp.vocab.strings[key] for key in distinct.tolist()], dtype=pl.String)[
-            inverse
-        ]
+    def _apply_rules(self, tokens: pl.DataFrame) -> pl.DataFrame:
+        """Add pos and lemma. spaCy's rules for them run in Python, so each case is put to them only once.
+
+        They look at a token's spelling, tag and role, and at a neighbour only in "let's" or "there is".
+        """
+        from spacy.tokens import Doc
+
+        is_word = pl.col("text").str.contains(_WORDLIKE)
+        leads = ((pl.col("SPACY") == 0) & is_word & is_word.shift(-1)) | (pl.col("dep") == "expl")
+        leads = (leads & (pl.col("id") == pl.col("id").shift(-1))).fill_null(False)
+        follows = leads.shift(fill_value=False)
+        case = pl.struct(
+            "ORTH",
+            "TAG",
+            "DEP",
+            before=pl.when(follows).then(pl.col("ORTH").shift()),
+            after=pl.when(leads).then(pl.col("ORTH").shift(-1)),
+        )
+        first = pl.col("first") == pl.col("row")
+        rows = tokens.with_row_index("row").with_columns(first=pl.col("row").first().over(case))
+        shown = rows.filter(first | (leads & first.shift(-1)) | (follows & first.shift()))
+        doc = Doc(self._nlp.vocab, words=shown["text"].to_list())
+        doc.from_array(
+            ["TAG", "DEP"], np.ascontiguousarray(shown.select("TAG", "DEP").to_numpy(writable=True))
+        )
+        for rules in _RULES:
+            doc = self._nlp.get_pipe(rules)(doc)
+        at = shown["row"].search_sorted(rows["first"])
+        pos, lemma = doc.to_array(["POS", "LEMMA"]).reshape(-1, 2).T
+        return tokens.with_columns(
+            pos=self._spell(pl.Series(pos))[at], lemma=self._spell(pl.Series(lemma)).str.to_lowercase()[at]
+        )
+
+    def _spell(self, hashes: pl.Series) -> pl.Series:
+        strings = {key: self._nlp.vocab.strings[key] for key in hashes.unique()}
+        return hashes.replace_strict(strings, return_dtype=pl.String).cast(pl.String)
 
     def _finish(self, tokens: pl.DataFrame) -> pl.DataFrame:
         position = pl.int_range(pl.len(), dtype=pl.UInt32).over("text_index")
-        wordlike = pl.col("text").str.contains(r"[\p{L}\p{N}]")
+        wordlike = pl.col("text").str.contains(_WORDLIKE)
         joined = (wordlike.shift() & (pl.col("start") == pl.col("end").shift()) & (position > 0)).fill_null(
             False
         )
         return tokens.select(
             "text_index",
-            sentence=((pl.col("opens") == 1).cum_sum().over("text_index") - 1).cast(pl.UInt32),
+            sentence=((pl.col("SENT_START") == 1).cum_sum().over("text_index") - 1).cast(pl.UInt32),
             position=position,
             start="start",
             end="end",
             text="text",
             lower=pl.col("text").str.to_lowercase(),
-            lemma=pl.col("lemma").str.to_lowercase(),
+            lemma="lemma",
             pos=pl.when("is_hashtag").then(pl.lit("X")).otherwise("pos"),
             tag=pl.when("is_hashtag").then(pl.lit("ADD")).otherwise("tag"),
             dep="dep",
-            head=(position + pl.col("head")).cast(pl.UInt32),
+            head=(position + pl.col("HEAD").reinterpret(signed=True)).cast(pl.UInt32),
             is_word=wordlike & ~joined,
-            is_punct=pl.col("punct") == 1,
-            is_stop=pl.col("stop") == 1,
-            starts_entity=pl.col("iob") == _BEGINS_ENTITY if self._entities else pl.lit(None, pl.Boolean),
+            is_punct=pl.col("IS_PUNCT") == 1,
+            is_stop=pl.col("IS_STOP") == 1,
+            starts_entity=pl.col("ENT_IOB") == _BEGINS_ENTITY if self._entities else pl.lit(None, pl.Boolean),
         )
+
+
+def _use_numpy_products(networks: list[Any]) -> None:
+    """NumPy's matrix product is more than twice as fast as the one that spaCy brings."""
+    from thinc.api import NumpyOps
+
+    ops = NumpyOps(use_blis=False)
+    for network in networks:
+        for layer in network.model.walk() if hasattr(network, "model") else ():
+            layer.ops = ops
+
+
+def _batches(docs: Iterable[Sized]) -> Iterator[list[Any]]:
+    batch, size = [], 0
+    for doc in docs:
+        batch.append(doc)
+        size += len(doc)
+        if size >= _TOKENS_PER_BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _locate(tokens: pl.DataFrame, texts: Sequence[str], plain: list[str]) -> pl.DataFrame:
