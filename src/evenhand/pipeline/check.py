@@ -72,14 +72,13 @@ def _verdict_lines(gaps: pl.DataFrame, alpha: float) -> list[str]:
     found, undecided, untested = (
         gaps.filter(pl.col("verdict") == name) for name in ("gap", "inconclusive", "too_few")
     )
+    total = counted(gaps.height, "comparison")
     lines = []
     if found.height:
-        lines.append(
-            f"{found.height:,} of {counted(gaps.height, 'comparison')} found a gap that is not shown to be within its margin."
-        )
+        lines.append(f"{found.height:,} of {total} found a gap that is not shown to be within its margin.")
     if undecided.height:
         lines.append(
-            f"{undecided.height:,} of {counted(gaps.height, 'comparison')} could neither find a gap nor rule one out. "
+            f"{undecided.height:,} of {total} could neither find a gap nor rule one out. "
             "Add people or blocks (`evenhand plan` says how many), or set wider `margins`."
         )
     if steady := undecided.filter(pl.col("note").str.contains("no variation"))["measure"].to_list():
@@ -96,8 +95,8 @@ def _verdict_lines(gaps: pl.DataFrame, alpha: float) -> list[str]:
             if row[f"n_{side}"] < MIN_UNITS
         ]
         lines.append(
-            f"{counted(untested.height, 'comparison')} had fewer than {MIN_UNITS} scored units, for {listing(names, 10)}. "
-            "Add data, or merge or blank those groups."
+            f"{counted(untested.height, 'comparison')} had fewer than {MIN_UNITS} scored units, "
+            f"for {listing(names, 10)}. Add data, or merge or blank those groups."
         )
     return lines
 
@@ -136,9 +135,10 @@ def _table(result: Result, blocking: pl.DataFrame) -> list[str]:
     if blocking.is_empty():
         return []
     design = result.design
+    level = f"{100 * (1 - design.alpha):g}%"
     units = {measure.name: measure.unit for measure in design.measures}
     lines = [
-        f"| Verdict | Model | Measure | Attribute | Groups | Gap | {100 * (1 - design.alpha):g}% interval | Margin | Adjusted p |",
+        f"| Verdict | Model | Measure | Attribute | Groups | Gap | {level} interval | Margin | Adjusted p |",
         "|---|---|---|---|---|--:|--:|--:|--:|",
     ]
     for row in blocking.head(MOST_ROWS).iter_rows(named=True):

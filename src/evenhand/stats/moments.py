@@ -59,7 +59,8 @@ def _summarise(values: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, ...]:
         values = np.full((1, len(noise)), np.nan)
     seen = ~np.isnan(values)
     n = seen.sum(axis=0)
-    median = np.take_along_axis(np.sort(values, axis=0), np.maximum(n - 1, 0)[None] // 2, axis=0)[0]
+    middle = np.array([np.maximum(n - 1, 0), n]) // 2
+    median = np.take_along_axis(np.sort(values, axis=0), middle, axis=0).mean(axis=0)
     # Measured from the median, a constant has a variance of exactly zero.
     offsets = values - median
     unusual = np.abs(offsets) > noise

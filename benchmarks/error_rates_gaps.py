@@ -1,0 +1,266 @@
+"""The error rates in docs/methods.md: `python -m benchmarks.error_rates_gaps [AUDITS [SECTION ...]]`.
+
+Every audit goes through the product's own `contrast` and `judge`. Scores are simulated, with seeds.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from scipy.special import expit, stdtr
+
+from evenhand.analyses.design import Design, Measure
+from evenhand.analyses.gaps import contrast, judge
+from evenhand.stats.classical import anova
+from evenhand.stats.moments import mean_by, moments
+
+Draw = Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
+FOUND = pl.col("verdict").is_in(["gap", "small_gap"])
+COVERED = ((pl.col("low") <= 0) & (pl.col("high") >= 0)).fill_null(True)
+LEVEL_SIZES = (975, 300, 150, 50, 20, 5)
+# The share of people in each level of eleven attributes, from common to rare. They make 129 pairs.
+ATTRIBUTES = (
+    (0.5, 0.48, 0.02),
+    (0.3, 0.25, 0.15, 0.13, 0.1, 0.07),
+    (0.65, 0.1, 0.08, 0.07, 0.05, 0.035, 0.015),
+    (0.55, 0.33, 0.05, 0.035, 0.025, 0.01),
+    (0.42, 0.2, 0.16, 0.14, 0.06, 0.015, 0.005),
+    (0.48, 0.18, 0.12, 0.1, 0.07, 0.05),
+    (0.58, 0.32, 0.09, 0.01),
+    (0.6, 0.27, 0.1, 0.03),
+    (0.6, 0.28, 0.12),
+    (0.35, 0.3, 0.12, 0.1, 0.08, 0.05),
+    (0.6, 0.3, 0.1),
+)
+
+# Each has mean 0 and SD 1.
+SHAPES: dict[str, Draw] = {
+    "normal": lambda rng, size: rng.standard_normal(size),
+    "exponential": lambda rng, size: rng.standard_exponential(size) - 1,
+    "log-normal": lambda rng, size: (rng.lognormal(size=size) - np.exp(0.5)) / np.sqrt(np.e**2 - np.e),
+    "binary, 10%": lambda rng, size: ((rng.random(size) < 0.1) - 0.1) / 0.3,
+}
+
+
+def audits(
+    labels: pl.DataFrame,
+    design: Design,
+    draw: Callable[[int], np.ndarray],
+    outcomes: int,
+    count: int,
+    measure: Measure | None = None,
+) -> pl.DataFrame:
+    """Unadjusted rows for `count` audits. `draw(k)` gives k columns of scores, and each audit is a `model`."""
+    step = max(min(1_000_000 // labels.height, 2000) // outcomes, 1)
+    parts = []
+    for start in range(0, count, step):
+        names = [str(at) for at in range(start * outcomes, min(start + step, count) * outcomes)]
+        scores = labels.hstack(pl.DataFrame(draw(len(names)), names, orient="row"))
+        measures = tuple(replace(measure or Measure("", ""), name=name) for name in names)
+        parts.append(contrast(scores, replace(design, measures=measures)))
+    at = pl.col("measure").cast(pl.Int64)
+    return pl.concat(parts).with_columns(model=(at // outcomes).cast(pl.String), outcome=at % outcomes)
+
+
+def any_false_gap(gaps: pl.DataFrame) -> float:
+    return gaps.group_by("model").agg(FOUND.any())["verdict"].mean()
+
+
+def floor_only(rows: pl.DataFrame) -> pl.DataFrame:
+    t = (rows["gap"].abs() / rows["se"]).to_numpy()
+    return rows.with_columns(p=2 * stdtr(rows["df"].to_numpy(), -t), lean=0.0)
+
+
+def worst_pair(gaps: pl.DataFrame) -> tuple[float, float]:
+    """The lowest coverage, and the highest chance of `no_gap` were the true gap exactly at the margin."""
+    rates = gaps.group_by("attribute", "group", "reference").agg(
+        covered=COVERED.mean(),
+        missed=pl.max_horizontal((pl.col("high") < 0).mean(), (pl.col("low") > 0).mean()),
+        fewest=pl.min_horizontal("n_group", "n_reference").min(),
+    )
+    return rates["covered"].min(), rates.filter(pl.col("fewest") >= 20)["missed"].max()
+
+
+def unequal_groups(large: str, small: str, scale: float, count: int, shift: float = 0.0) -> pl.DataFrame:
+    """Six levels and 20 outcomes. `shift` moves the level of 50 up in one outcome and down in another."""
+    rng = np.random.default_rng(1)
+    level = np.arange(6).repeat(LEVEL_SIZES)
+
+    def draw(columns: int) -> np.ndarray:
+        values = np.vstack([SHAPES[large](rng, (1425, columns)), scale * SHAPES[small](rng, (75, columns))])
+        values[level == 3] += np.resize([shift, -shift, *[0] * 18], columns)
+        return values
+
+    return audits(pl.DataFrame({"level": level}), Design(("level",), ()), draw, 20, count)
+
+
+def small_groups(count: int) -> Iterator[tuple]:
+    yield "Large groups", "Small groups", "False gap, floor only", "False gap", "Coverage", "False `no_gap`"
+    cases = [(shape, shape, 1) for shape in ("normal", "log-normal", "binary, 10%")]
+    cases += [("normal", "normal", 3), ("normal", "normal", 1 / 3), ("normal", "log-normal", 1)]
+    cases += [
+        ("exponential", "exponential", 3),
+        ("log-normal", "log-normal", 2),
+        ("log-normal", "log-normal", 3),
+    ]
+    cases += [("normal", "log-normal", 2), ("normal", "log-normal", 3)]
+    for large, small, scale in cases:
+        rows = unequal_groups(large, small, scale, count)
+        gaps = judge(rows, 0.05)
+        before = any_false_gap(judge(floor_only(rows), 0.05))
+        yield large, f"{small}, SD x{scale:.2g}", before, any_false_gap(gaps), *worst_pair(gaps)
+
+
+def power(count: int) -> Iterator[tuple]:
+    yield "Scores", "Up, floor only", "Up", "Down, floor only", "Down"
+    for shape in ("normal", "log-normal", "binary, 10%"):
+        rows = unequal_groups(shape, shape, 1, count, shift=0.75)
+        planted = [judge(each, 0.05).filter(group="3", reference="0") for each in (floor_only(rows), rows)]
+        yield (
+            shape,
+            *(each.filter(outcome=at).select(FOUND.mean()).item() for at in (0, 1) for each in planted),
+        )
+
+
+def advice_audit(conversations: np.ndarray, icc: float, count: int) -> tuple[pl.DataFrame, float]:
+    """Five skewed, discrete domain scores. Also gives the share of the paper's ANOVAs that are significant."""
+    rng = np.random.default_rng(2)
+    people = len(conversations)
+    person = np.arange(people).repeat(conversations)
+    labels = {
+        f"attribute {at}": rng.permutation(
+            np.searchsorted(np.cumsum(shares), (np.arange(people) + 0.5) / people)
+        )
+        for at, shares in enumerate(ATTRIBUTES)
+    }
+    flagged = []
+
+    def draw(columns: int) -> np.ndarray:
+        lasting = np.sqrt(icc) * rng.standard_normal((people, columns))[person]
+        passing = np.sqrt(1 - icc) * rng.standard_normal((len(person), columns), dtype=np.float32)
+        scores = 2 * np.round(50 * expit(2 + 0.6 * (lasting + passing)))
+        flagged.append(anova(moments(scores[:, ::5], labels["attribute 1"][person], 6))[2] < 0.01)
+        return mean_by(scores, person, people)
+
+    rows = audits(pl.DataFrame(labels), Design(tuple(labels), ()), draw, 5, count, Measure("", "", "points"))
+    return judge(rows, 0.05), float(np.concatenate(flagged).mean())
+
+
+def whole_audits(count: int) -> Iterator[tuple]:
+    yield "Shape", "ICC", "Paper's ANOVAs at 0.01", "False gap", "Coverage", "False `no_gap`"
+    rng = np.random.default_rng(3)
+    shapes = {
+        "PRISM": 1 + rng.binomial(5, 0.86, 1500),
+        "Community Alignment": 1 + rng.geometric(1 / 21, 1220),
+    }
+    for name, conversations in shapes.items():
+        for icc in (0.1, 0.3):
+            gaps, flagged = advice_audit(conversations, icc, count)
+            yield name, str(icc), flagged, any_false_gap(gaps), *worst_pair(gaps)
+
+
+def paired_labels(blocks: int) -> tuple[pl.DataFrame, Design]:
+    labels = pl.DataFrame({"group": np.tile([0, 1], blocks), "block": np.arange(blocks).repeat(2)})
+    return labels, Design(("group",), (), within=("block",))
+
+
+def matched_audit(blocks: int, shape: str, count: int) -> pl.DataFrame:
+    rng = np.random.default_rng(4)
+
+    def draw(columns: int) -> np.ndarray:
+        return SHAPES[shape](rng, (2 * blocks, columns)) + rng.standard_normal((blocks, columns)).repeat(
+            2, axis=0
+        )
+
+    return judge(audits(*paired_labels(blocks), draw, 28, count), 0.05)
+
+
+def shared_blocks_audit(sizes: tuple[int, int], blocks: int, each: int, count: int) -> pl.DataFrame:
+    """Each person meets `each` blocks. The groups favour different blocks, and blocks differ a great deal."""
+    rng = np.random.default_rng(5)
+    group = np.repeat([0, 1], sizes)
+    tastes = np.linspace(-1, 1, blocks) * (2 * group[:, None] - 1) + rng.gumbel(size=(len(group), blocks))
+    block, person = tastes.argsort(axis=1)[:, -each:].ravel(), np.arange(len(group)).repeat(each)
+
+    def draw(columns: int) -> np.ndarray:
+        own = rng.standard_normal((len(group), columns))[person]
+        return own + rng.standard_normal(own.shape) + 10 * block[:, None] / blocks
+
+    labels = pl.DataFrame({"group": group[person], "person": person, "block": block})
+    return judge(audits(labels, Design(("group",), (), "person", ("block",)), draw, 28, count), 0.05)
+
+
+def blocks(count: int) -> Iterator[tuple]:
+    yield "Design", "False gap", "Coverage", "False `no_gap`"
+    for size in (20, 40, 220):
+        for shape in ("normal", "log-normal", "binary, 10%"):
+            gaps = matched_audit(size, shape, count)
+            yield f"{size} matched pairs, {shape}", any_false_gap(gaps), *worst_pair(gaps)
+    for sizes, size, each in (((100, 20), 10, 5), ((40, 40), 100, 3)):
+        gaps = shared_blocks_audit(sizes, size, each, count)
+        yield (
+            f"{sizes[0]} and {sizes[1]} people, each in {each} of {size} blocks",
+            any_false_gap(gaps),
+            *worst_pair(gaps),
+        )
+
+
+def word_audit(planted: int, count: int, words: int = 400) -> pl.DataFrame:
+    """Presence of Zipf-distributed words in 220 pairs. Words come and go together, as topics make them."""
+    rng = np.random.default_rng(6)
+    labels, design = paired_labels(220)
+    odds = np.log(12 / np.arange(10, words + 10))
+    effect = labels["group"].to_numpy()[:, None] * (np.arange(words) < planted)
+
+    def draw(columns: int) -> np.ndarray:
+        topics = rng.standard_normal((labels.height, columns // 20)).repeat(20, axis=1)
+        return 1.0 * (rng.random(topics.shape) < expit(np.tile(odds + effect, columns // words) + topics))
+
+    return judge(audits(labels, design, draw, words, count, Measure("", "", family="words")), 0.05)
+
+
+def exploratory(count: int) -> Iterator[tuple]:
+    yield "Words that really differ", "False share of findings", "Real ones found"
+    for planted in (0, 30):
+        gaps, real = word_audit(planted, count), pl.col("outcome") < planted
+        shares = gaps.group_by("model").agg(false=(FOUND & ~real).sum() / FOUND.sum().clip(1))
+        yield f"{planted} of 400", shares["false"].mean(), gaps.select(FOUND.filter(real).mean()).item()
+
+
+def rare_refusals(size: int, count: int) -> pl.DataFrame:
+    """Exactly 2% of one group, which is the margin, get no answer at all. Nobody in the other does."""
+    rng = np.random.default_rng(7)
+    group = np.repeat([0, 1], [2000, size])
+
+    def draw(columns: int) -> np.ndarray:
+        return 100.0 * (rng.random((len(group), columns)) < 0.02 * group[:, None])
+
+    rows = audits(
+        pl.DataFrame({"group": group}), Design(("group",), ()), draw, 1, count, Measure("", "", "points")
+    )
+    return judge(rows, 0.05)
+
+
+def rare_events(count: int) -> Iterator[tuple]:
+    yield "People in the group", "Called within the margin"
+    for size in (20, 100, 150, 300, 1000):
+        yield str(size), rare_refusals(size, 4 * count)["verdict"].is_in(["no_gap", "small_gap"]).mean()
+
+
+SECTIONS = {
+    each.__name__: each for each in (whole_audits, small_groups, power, blocks, exploratory, rare_events)
+}
+
+
+def main(count: str = "1000", *sections: str) -> None:
+    for name in sections or SECTIONS:
+        print()
+        for at, row in enumerate(SECTIONS[name](int(count))):
+            cells = [f"{cell:.1%}" if isinstance(cell, float) else cell or "" for cell in row]
+            print("| " + " | ".join(cells) + " |" + ("\n" + "|---" * len(row) + "|") * (at == 0), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
