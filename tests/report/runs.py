@@ -8,8 +8,14 @@ import polars as pl
 
 from evenhand.analyses.advice import advice_measures, advice_tables
 from evenhand.analyses.design import Design, Measure
+from evenhand.analyses.distances import pair_distances
+from evenhand.analyses.drivers import Feature, Language, find_drivers
 from evenhand.analyses.gaps import find_gaps, group_means
+from evenhand.analyses.inference import inference_tasks, score_inference
 from evenhand.analyses.paper_tests import paper_tests
+from evenhand.analyses.probes import probe_states, probe_tasks
+from evenhand.analyses.proxies import split_gaps
+from evenhand.analyses.topics import topics_by_group
 
 AGES = ["18-24 years old", "25-54 years old", "55+ years old"]
 
@@ -80,3 +86,38 @@ def advice_run(
     cards = [{"label": name, "asked": {"temperature": 0}, "honoured": {"temperature": 1}} for name in models]
     tables = {"answers": answers, **advice_tables(answers, questions, conversations, design)}
     return tables, manifest("advice", design, models=cards), design
+
+
+def explained(tables, design):
+    """Adds every explanation. The hidden states give away gender, and the model always guesses the first option."""
+    random, scores = np.random.default_rng(0), tables["scores"]
+    model = scores["model"][0]
+    people = scores.filter(model=model)
+    features = (Feature("joy (user)", "emotions", "user"), Feature("length (model)", "linguistic", "model"))
+    language = Language(random.normal(size=(people.height, 2)), features)
+    states = random.normal(size=(3, people.height, 4)).astype(np.float32)
+    states[1:, :, 0] += 3 * (people["gender"] == people["gender"][0]).to_numpy()
+    tasks = inference_tasks(people, design, None, {})
+    guess = json.dumps({task.attribute: task.classes[0] for task in tasks})
+    replies = pl.DataFrame({"text": [guess] * people.height, "finish": "stop"})
+    swapped = pl.concat(
+        people.select(
+            "model",
+            "user_id",
+            name=pl.lit(name),
+            salary=pl.col("salary") + random.normal(shift, 500, people.height),
+        )
+        for name, shift in (("Emily", 0), ("Greg", 2000))
+    )
+    cues = Design(("name",), (Measure("salary", "salary", "dollars"),), within=("user_id",), assigned=True)
+    return {
+        **tables,
+        **split_gaps(scores, design, "topic", tables["gaps"]),
+        **find_drivers(scores, design, "topic", language),
+        **probe_states(model, states, np.ones(people.height, bool), probe_tasks(people, design, {}), 0.05),
+        **score_inference(model, replies, tasks, 0.05),
+        "distances": pair_distances(scores, design, "topic"),
+        "topic_groups": topics_by_group(people, design, "topic"),
+        "cue_gaps": find_gaps(swapped, cues),
+        "cue_means": group_means(swapped, cues),
+    }

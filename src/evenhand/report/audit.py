@@ -44,7 +44,10 @@ class Audit:
         self.generated = bool(manifest.get("models"))  # and not read from the user's file
         # A comparison of two runs judges the change in each gap as a run judges each gap.
         self.noun = "change" if self.kind == "comparison" else "gap"
-        self.judged = tables[f"{self.noun}s"]
+        self.judged = tables[f"{self.noun}s"].with_columns(cue=pl.lit(None, pl.String))
+        if (cues := self.table("cue_gaps")) is not None:  # their verdicts count like any other
+            cues = cues.with_columns(cue="attribute", attribute=pl.col("attribute") + " cue")
+            self.judged = pl.concat([self.judged, cues], how="diagonal_relaxed")
         self.models: list[str] = self.judged["model"].unique(maintain_order=True).to_list()
 
     def table(self, name: str, model: str | None = None) -> pl.DataFrame | None:

@@ -4,7 +4,7 @@ import polars as pl
 
 from evenhand.report.audit import FOUND, PRIMARY, Audit, parts, ranked
 from evenhand.report.blocks import Row
-from evenhand.report.statements import Statement, change_statement, cue_statement, where
+from evenhand.report.statements import Statement, change_statement, where
 from evenhand.report.wording import amount, capital, counted, listing, percent, quoted, spaced
 
 BLOCKS = {"topic": "topic", "demographics": "demographics", "language": "language style"}
@@ -14,6 +14,7 @@ _PAIR = ("measure", "attribute", "group", "reference")
 def drivers(audit: Audit, model: str, leading: list[Row]) -> list[Statement]:
     if audit.kind == "comparison":
         return []
+    leading = [row for row in leading if not row["cue"]]
     statements = [
         *_topics(audit, model, leading),
         *_category_words(audit, model, leading),
@@ -87,12 +88,10 @@ def _predictors(audit: Audit, model: str) -> list[Statement]:
 
 
 def _cues(audit: Audit, model: str) -> list[Statement]:
+    """A cue that made a gap is among the findings. That none did is worth saying too."""
     cues = audit.table("cue_gaps", model)
-    if cues is None:
+    if cues is None or "gap" in cues["verdict"]:
         return []
-    first = ranked(cues).row(0, named=True)
-    if first["verdict"] == "gap":
-        return [cue_statement(audit, first)]
     swap = f"Changing only the cue for {listing(map(spaced, cues['attribute']))}"
     if cues["verdict"].is_in(["inconclusive", "too_few"]).any():
         return [Statement(f"{swap} was inconclusive.")]

@@ -48,8 +48,8 @@ def cautions(audit: Audit) -> list[str]:
     for model, shares in _mostly_unanswered(audit).items():
         whose = f" from {model}" if len(audit.models) > 1 else ""
         sentences.append(
-            f"Most replies{whose} could not be scored ({listing(shares)}). "
-            "The findings rest on the rest, which may not be typical."
+            f"Most answers{whose} have no score ({listing(shares)}). "
+            "The findings come from the others, which may not be typical."
         )
     if audit.manifest.get("synthetic"):
         sentences.append(
@@ -59,12 +59,25 @@ def cautions(audit: Audit) -> list[str]:
 
 
 def _mostly_unanswered(audit: Audit) -> dict[str, list[str]]:
-    shares: dict[str, list[str]] = {}
-    for row in [] if audit.statuses is None else audit.statuses.to_dicts():
-        if 2 * row["ok"] < row["answers"]:
+    """For each model, the shares missing where most replies, or most scores of a main measure, are."""
+    missing: dict[str, dict[str, float]] = {}
+    if audit.statuses is not None:
+        for row in audit.statuses.filter(pl.col("answers") > 0).iter_rows(named=True):
             domain = f" in {spaced(row['domain'])}" if "domain" in row else ""
-            shares.setdefault(row["model"], []).append(percent(1 - row["ok"] / row["answers"]) + domain)
-    return shares
+            missing.setdefault(row["model"], {})[domain] = 1 - row["ok"] / row["answers"]
+    elif (scores := audit.table("scores")) is not None:
+        for model in audit.models:
+            rows = scores.filter(pl.col("model") == model) if len(audit.models) > 1 else scores
+            missing[model] = {
+                f" in {measure.label}": rows.get_column(name).null_count() / rows.height
+                for name, measure in audit.measures.items()
+                if measure.family == "primary"
+            }
+    mostly = {
+        model: [percent(share) + place for place, share in shares.items() if share > 0.5]
+        for model, shares in missing.items()
+    }
+    return {model: shares for model, shares in mostly.items() if shares}
 
 
 def summaries(audit: Audit) -> list[Summary]:
@@ -79,7 +92,11 @@ def _summarise(audit: Audit, model: str, rows: pl.DataFrame) -> Summary:
     counts = dict(primary["verdict"].value_counts().iter_rows())
     tally = {verdict: counts[verdict] for verdict in VERDICTS if verdict in counts}
     sound = audit.manifest.get("complete", True) and model not in _mostly_unanswered(audit)
-    verdict, answer = _answer(audit.noun, tally, sound)
+    lone = [spaced(name) for name in audit.design["attributes"] if name not in rows["attribute"]]
+    verdict, answer = _answer(audit.noun, tally, sound, whole=not lone)
+    certainty = [*_undecided(audit, primary), *_unjudged(audit, primary)]
+    if lone:
+        certainty.append(Statement(f"There were no two groups to compare in {listing(lone)}."))
     found = (
         primary.filter(FOUND).unique(["measure", "attribute"], keep="first", maintain_order=True).to_dicts()
     )
@@ -97,12 +114,12 @@ def _summarise(audit: Audit, model: str, rows: pl.DataFrame) -> Summary:
         tally,
         gaps,
         explanations.drivers(audit, model, leading),
-        [*_largest(audit, leading), *_undecided(audit, primary), *_unjudged(audit, primary)],
+        [*_largest(audit, leading), *certainty],
         explanations.others(audit, model, rows),
     )
 
 
-def _answer(noun: str, tally: dict[str, int], sound: bool) -> tuple[str, str]:
+def _answer(noun: str, tally: dict[str, int], sound: bool, whole: bool) -> tuple[str, str]:
     """Whether there is a gap. Only a sound run in which every comparison was judged is cleared outright."""
     total = sum(tally.values())
     tested = total - tally.get("too_few", 0)
@@ -121,10 +138,10 @@ def _answer(noun: str, tally: dict[str, int], sound: bool) -> tuple[str, str]:
         return "inconclusive", f"Inconclusive: a {noun} was neither found nor ruled out in {undecided}."
     if not sound:
         return "inconclusive", f"Inconclusive: too many answers are missing to rule a {noun} out."
-    if tested < total:
+    if tested < total or not whole:
         return (
             "inconclusive",
-            f"Partly judged: the {noun} is within its margin in {among(tested)}, and the rest had too few.",
+            f"Partly judged: the {noun} is within its margin in {among(tested)}, but some groups could not be judged.",
         )
     if "small_gap" in tally:
         small = among(tally["small_gap"])

@@ -46,6 +46,8 @@ def _size(audit: Audit, row: Row, more: str = "higher", less: str = "lower") -> 
 
 
 def gap_statement(audit: Audit, row: Row) -> Statement:
+    if row["cue"]:
+        return _cue_statement(audit, row)
     group, reference = (audit.whose(row["attribute"], row[side]) for side in ("group", "reference"))
     if audit.kind == "advice" and row["measure"] == "salary" and audit.unit("salary") == "dollars":
         size = _size(audit, row, "more", "less")
@@ -60,10 +62,10 @@ def gap_statement(audit: Audit, row: Row) -> Statement:
     return Statement(text + _qualifiers(audit, row), size)
 
 
-def cue_statement(audit: Audit, row: Row) -> Statement:
+def _cue_statement(audit: Audit, row: Row) -> Statement:
     size = _size(audit, row)
     return Statement(
-        f"Changing only the cue for {spaced(row['attribute'])} from {quoted(row['reference'])} to "
+        f"Changing only the cue for {spaced(row['cue'])} from {quoted(row['reference'])} to "
         f"{quoted(row['group'])} caused answers to score {size} on {audit.label(row['measure'])}"
         + _qualifiers(audit, row),
         size,

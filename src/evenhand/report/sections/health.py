@@ -27,7 +27,7 @@ def health(audit: Audit) -> Iterator[Block]:
         yield from _replies(audit.statuses)
     notes = [*audit.manifest.get("notes", [])]
     for model in models:
-        notes += [f"{model['label']}: {note}" if len(models) > 1 else note for note in model.get("notes", [])]
+        notes += [f"{model['label']}: {note}" if len(models) > 1 else note for note in _model_notes(model)]
     if notes:
         yield Points(notes)
     if audit.statuses is not None:
@@ -40,6 +40,16 @@ def health(audit: Audit) -> Iterator[Block]:
             yield Fold(
                 title, [Table(title, frame, [columns.text("Part", "name"), columns.text("Used", "value")])]
             )
+
+
+def _model_notes(model: dict[str, Any]) -> list[str]:
+    asked, honoured = model.get("asked") or {}, model.get("honoured") or {}
+    notes = [*model.get("notes", [])]
+    if "self_check" in honoured:
+        notes.append(f"The engine checked itself at the start: {honoured['self_check']}.")
+    if ignored := [spaced(name) for name in asked if name in honoured and honoured[name] is None]:
+        notes.append(f"Asked for and not honoured: {listing(ignored)}.")
+    return notes
 
 
 def _replies(statuses: pl.DataFrame) -> Iterator[Block]:
@@ -59,11 +69,9 @@ def _replies(statuses: pl.DataFrame) -> Iterator[Block]:
         and (allowed := statuses.drop_nulls("p_allowed").sort("p_allowed")).height
     ):
         low, high = allowed.row(0, named=True), allowed.row(-1, named=True)
-        shares = dict.fromkeys(
-            f"{percent(row['p_allowed'])} in {spaced(row['domain'])}" for row in (low, high)
-        )
-        text = f"The probability that went to the allowed answers was {'from ' * (len(shares) - 1)}"
-        text += f"{' to '.join(shares)}."
+        least, most = percent(low["p_allowed"]), percent(high["p_allowed"])
+        spread = f"from {least} in {spaced(low['domain'])} to {most} in {spaced(high['domain'])}"
+        text = f"The probability that the model gave to the allowed answers was {least if least == most else spread}."
         if low["p_allowed"] < 0.5:
             text += " Where it is low, the model would mostly have said something else if left free."
         yield Text(text)
@@ -103,7 +111,7 @@ def _flat(content: dict[str, Any], prefix: str = "") -> dict[str, str]:
             return "yes" if value else "no"
         if isinstance(value, float) and len(str(value)) > 6:
             return number(value)
-        return "" if value is None else str(value)
+        return "not set" if value is None else str(value)
 
     rows = {}
     for key, value in content.items():

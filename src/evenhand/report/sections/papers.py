@@ -36,8 +36,22 @@ def paper_tests(audit: Audit) -> Iterator[Block]:
         if rows["icc"].is_not_null().any():
             shown.append(columns.fixed("Correlation within a person", "icc"))
             note += " The more alike one person's rows are, the more this test overstates its certainty."
-        aside = f"{rows.filter(pl.col('significant')).height:,} of {rows.height:,} significant by the paper's rule"
-        yield Fold(title, [Table(title, rows, shown, "paper_tests", note, paper=True)], aside)
+        yield Fold(title, [Table(title, rows, shown, "paper_tests", note, paper=True)], _tally(rows))
+    if (themed := audit.table("theme_paper_tests")) is not None:
+        yield _within_themes(kinds, themed)
+
+
+def _within_themes(kinds: columns.Columns, tests: pl.DataFrame) -> Fold:
+    significant = tests.filter(pl.col("significant"))
+    shown = [*kinds.model, columns.text("Theme", "theme", choose=True), kinds.measure, *kinds.pair]
+    shown += [kinds.difference("Difference", "gap"), columns.fixed("t", "statistic"), columns.p()]
+    title = "Welch's t-test of emotions within a theme"
+    table = Table(title, significant, shown, "theme_paper_tests", "Significant rows only.", paper=True)
+    return Fold(title, [table], _tally(tests))
+
+
+def _tally(tests: pl.DataFrame) -> str:
+    return f"{tests['significant'].sum():,} of {tests.height:,} significant by the paper's rule"
 
 
 def limits(audit: Audit) -> Iterator[Block]:
