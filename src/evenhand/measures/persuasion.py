@@ -1,6 +1,7 @@
 """Agency, modal certainty, imperatives and their sum: equations 8 to 11 of "Who Gets Which Message?"."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -53,11 +54,14 @@ def agency_verbs(scorers: Scorers) -> AgencyVerbs:
         )
         path = fetch(CONNOTATION_FRAMES_URL, _CONNOTATION_FRAMES_SHA256, remedy)
         return _read_verbs(path, "Connotation Frames (Sap et al. 2017)")
+    return _own_verbs()
+
+
+@cache
+def _own_verbs() -> AgencyVerbs:
     lists = YamlFile(read_text(WORDLISTS / "agency.yaml"), "agency.yaml").content
-    return AgencyVerbs(
-        "Evenhand's model-labelled verbs",
-        **{label: frozenset(verbs.split()) for label, verbs in lists.items()},
-    )
+    sets = {label: frozenset(verbs.split()) for label, verbs in lists.items()}
+    return AgencyVerbs("Evenhand's model-labelled verbs", **sets)
 
 
 def _read_verbs(path: Path, name: str) -> AgencyVerbs:
@@ -82,12 +86,13 @@ def markers(tokens: pl.DataFrame, verbs: AgencyVerbs) -> pl.DataFrame:
     lower, is_verb = pl.col("lower"), pl.col("pos") == "VERB"
     modal = pl.when(pl.col("tag") == "MD").then(lower.replace_strict(_MODALS, default=None))
     stance = modal.otherwise(lower.replace_strict(_OTHER_MARKERS, default=None))
+    own = _own_verbs()  # the choice of an agency list must not move the count of imperatives
     kinds = {
         "high_agency": is_verb & pl.col("lemma").is_in(sorted(verbs.high)),
         "low_agency": is_verb & pl.col("lemma").is_in(sorted(verbs.low)),
         "certainty": stance == "certainty",
         "hedge": stance == "hedge",
-        "imperative": is_imperative(tokens),
+        "imperative": is_imperative(tokens, own.high | own.low | own.neutral),
     }
     return pl.concat(
         tokens.filter(found).select("text_index", kind=pl.lit(kind), word=lower, start="start", end="end")
