@@ -1,0 +1,55 @@
+"""Scorers that are a function of one text: VADER, and the user's own."""
+
+import math
+from collections.abc import Callable
+from importlib.metadata import version
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
+from evenhand.errors import EvenhandError
+from evenhand.measures.columns import Column
+
+
+class Vader:
+    """VADER's compound score (Hutto and Gilbert 2014), from -1 to 1."""
+
+    def __init__(self) -> None:
+        self._analyzer = SentimentIntensityAnalyzer()
+        self.columns = {"vader": Column("VADER sentiment", "sentiment")}
+        self.identity: str | None = f"vaderSentiment {version('vaderSentiment')}"
+
+    def score(self, texts: list[str]) -> pl.DataFrame:
+        return pl.DataFrame({"vader": [self._analyzer.polarity_scores(text)["compound"] for text in texts]})
+
+
+class FunctionScorer:
+    """Its scores are never kept: nothing says whether the function has changed since."""
+
+    def __init__(self, measure: str, function: Callable[[str], Any]) -> None:
+        self._measure, self._function = measure, function
+        self.columns = {measure: Column(measure.replace("_", " "), "extra")}
+        self.identity: str | None = None
+
+    def score(self, texts: list[str]) -> pl.DataFrame:
+        return pl.Series(self._measure, [self._value(text) for text in texts], pl.Float64).to_frame()
+
+    def _value(self, text: str) -> float | None:
+        try:
+            value = self._function(text)
+        except Exception as error:
+            raise self._error(f"raised {error!r}", text) from error
+        if value is None:
+            return None
+        if not isinstance(value, Real | np.bool_) or math.isinf(value):
+            raise self._error(f"returned {value!r:.60}", text)
+        return float(value)
+
+    def _error(self, what: str, text: str) -> EvenhandError:
+        return EvenhandError(
+            f"measures.{self._measure}: the function {what} for the text {text[:60]!r}. "
+            "It must take one text and return a finite number, or None for no score."
+        )

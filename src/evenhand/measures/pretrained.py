@@ -1,0 +1,171 @@
+"""Loads a Hugging Face model, and feeds it texts of any length in batches with little padding."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError
+
+from evenhand.errors import EvenhandError
+
+# On a CPU a pass that fits the cache is the fastest.
+_TOKENS_PER_PASS = {"cpu": 1024, "mps": 8192, "cuda": 16384}
+_MODEL_FILES = {".json", ".txt", ".model", ".safetensors", ".bin"}
+
+Ids = list[int]
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    name: str
+    revision: str
+    model: Any
+    tokenizer: Any
+
+    @property
+    def identity(self) -> str:
+        return f"{self.name}@{self.revision}"
+
+    @property
+    def padding(self) -> int:
+        known = (self.tokenizer.pad_token_id, self.tokenizer.eos_token_id, 0)
+        return next(token for token in known if token is not None)
+
+    def tokenize(self, texts: Sequence[str]) -> list[Ids]:
+        """A text that spells a special token, such as "[SEP]", stays text."""
+        encoded = self.tokenizer(
+            list(texts),
+            add_special_tokens=False,
+            split_special_tokens=True,
+            return_attention_mask=False,
+            return_token_type_ids=False,
+            verbose=False,
+        )
+        return encoded["input_ids"]
+
+    def mean_over_windows(
+        self, texts: Sequence[Ids], longest: int, read: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+    ) -> np.ndarray:
+        """A row per text: the mean of `read(ids, mask)` over equal windows that cover it."""
+        before, after = self._special_tokens()
+        room = longest - len(before) - len(after)
+        counts = np.array([max(1, -(-len(ids) // room)) for ids in texts])
+        windows = [
+            before + ids[start:end] + after
+            for ids, count in zip(texts, counts.tolist(), strict=True)
+            for start, end in pairwise(len(ids) * part // count for part in range(count + 1))
+        ]
+        return group_means(self.read_batches(windows, read), counts)
+
+    def read_batches(
+        self, rows: Sequence[Ids], read: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+    ) -> np.ndarray:
+        """`read(ids, mask)` for every row. Rows of like length share a pass, padded on the right."""
+        device = self.model.device
+        padding = self.padding
+        order = sorted(range(len(rows)), key=lambda row: -len(rows[row]))
+        results, start = [], 0
+        with torch.inference_mode():
+            while start < len(rows):
+                width = len(rows[order[start]])
+                batch = [rows[row] for row in order[start : start + _rows_per_pass(device, width)]]
+                ids = torch.tensor([row + [padding] * (width - len(row)) for row in batch], device=device)
+                lengths = torch.tensor([len(row) for row in batch], device=device)
+                results.append(read(ids, torch.arange(width, device=device) < lengths[:, None]).cpu())
+                start += len(batch)
+        return torch.cat(results).numpy()[np.argsort(order)]
+
+    def _special_tokens(self) -> tuple[Ids, Ids]:
+        """What the tokenizer puts before and after a text."""
+        word, wrapped = self.tokenize(["a"])[0], self.tokenizer("a")["input_ids"]
+        start = wrapped.index(word[0])
+        return wrapped[:start], wrapped[start + len(word) :]
+
+
+def _rows_per_pass(device: torch.device, width: int) -> int:
+    return max(1, _TOKENS_PER_PASS[device.type] // width)
+
+
+def group_means(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The means of consecutive groups of rows. No group is empty."""
+    if len(rows) == len(counts):
+        return rows
+    return np.add.reduceat(rows, np.cumsum(counts) - counts) / counts[:, None].astype(rows.dtype)
+
+
+def load_pretrained(auto_class: Any, name: str, setting: str, fix: str, revision: str = "main") -> Pretrained:
+    """From a folder or the download cache, without the network; failing that, from the hub."""
+    # Or transformers asks the hub to convert the weights, in the user's name.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
+    folder = Path(name)
+    if folder.is_absolute() and not (folder / "config.json").is_file():
+        raise EvenhandError(f"{setting}: {name} is not a folder with a model's config.json. {fix}")
+    try:
+        try:
+            with _quiet():
+                model, tokenizer = _load(auto_class, name, revision, local_files_only=True)
+        except OSError:
+            model, tokenizer = _load(auto_class, name, revision, local_files_only=False)
+    except (OSError, ValueError, RuntimeError, ImportError, SafetensorError, UnpicklingError) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise EvenhandError(f"{setting}: {name} could not be loaded: {cause}. {fix}") from error
+    found = _hash_folder(folder) if folder.is_dir() else _cached_commit(name, revision)
+    return Pretrained(name, found, model.to(_best_device()).eval(), tokenizer)
+
+
+def _load(auto_class: Any, name: str, revision: str, local_files_only: bool) -> tuple[Any, Any]:
+    where = {"revision": revision, "local_files_only": local_files_only, "trust_remote_code": False}
+    config = transformers.AutoConfig.from_pretrained(name, **where)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **where)
+    # Without its files, transformers builds a tokenizer that knows no word.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise OSError("its tokenizer's files are missing")
+    model, report = auto_class.from_pretrained(
+        name, config=config, dtype=torch.float32, weights_only=True, output_loading_info=True, **where
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise ValueError(f"it has no weights for {missing[0]}, so it was not trained for this task")
+    return model, tokenizer
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    logging = transformers.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def _cached_commit(name: str, revision: str) -> str:
+    return Path(hf_hub_download(name, "config.json", revision=revision, local_files_only=True)).parent.name
+
+
+def _hash_folder(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in _MODEL_FILES:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
