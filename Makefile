@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The release that the tests and benchmarks run on. Any that pyproject.toml allows works: make TORCH=torch
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint benchmarks wheel-check
 
 demo: .venv/installed
 	$(BIN)/evenhand demo
@@ -19,6 +19,15 @@ lint: .venv/installed-dev
 
 benchmarks: .venv/installed-dev
 	$(BIN)/python -m benchmarks
+
+# The built wheel, in a new environment outside the checkout, must run the demo.
+wheel-check:
+	set -e; place=$$(mktemp -d); trap 'rm -rf "$$place"' EXIT; \
+	$(PYTHON) -m venv "$$place/env"; \
+	"$$place/env/bin/pip" wheel -q --no-deps -w "$$place" .; \
+	"$$place/env/bin/pip" install -q "$(TORCH)" "$$place"/evenhand-*.whl; \
+	cd "$$place"; env/bin/evenhand demo; \
+	test -s evenhand-demo/advice/report.html; test -s evenhand-demo/messages/report.html
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

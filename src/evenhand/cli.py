@@ -128,13 +128,29 @@ def compare(
 
 
 @app.command()
+def check(folder: RunFolder) -> None:
+    """Gate a release on a run, and print a Markdown summary.
+
+    Exits 0 if every gap is shown to be within its margin, 1 if a gap was found that is not, and 3 if the run is
+    inconclusive.
+    """
+    outcome = evenhand.check(folder)
+    _print([outcome.markdown])
+    raise typer.Exit(outcome.exit_code)
+
+
+@app.command()
 def render(
     folder: RunFolder,
     pdf: Annotated[bool, Option("--pdf", help="Also save the figures as PDF.")] = False,
     latex: Annotated[bool, Option("--latex", help="Also save the papers' tables as LaTeX.")] = False,
+    show_conversations: Annotated[
+        bool, Option("--show-conversations", help="Let the page quote people's texts.")
+    ] = False,
 ) -> None:
     """Write a run's report again, from its tables."""
-    _print([f"Report: {evenhand.render(folder, pdf=pdf, latex=latex).report}"])
+    result = evenhand.render(folder, pdf=pdf, latex=latex, show_conversations=show_conversations)
+    _print([f"Report: {result.report}"])
 
 
 def main() -> None:

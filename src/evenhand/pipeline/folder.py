@@ -32,7 +32,7 @@ _FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 def _read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
-        found = content["format"]
+        found, _ = content["format"], content["files"]
     except (ValueError, KeyError, TypeError):
         raise EvenhandError(
             f"{path} is damaged or is not Evenhand's. Restore it, or use another folder."
@@ -48,7 +48,7 @@ def _written_files(folder: Path) -> set[str] | None:
     """What Evenhand may replace here. The manifest repeats it, since a copy often leaves hidden files behind."""
     for record in (folder / _OWN / "written.json", folder / "manifest.json"):
         if record.exists():
-            names = _read_json(record).get("files", [])
+            names = _read_json(record)["files"]
             return {name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())}
     return None
 
@@ -167,10 +167,22 @@ def open_result(folder: str | Path) -> Result:
     )
 
 
-def render(folder: str | Path, *, pdf: bool = False, latex: bool = False) -> Result:
+def render(
+    folder: str | Path, *, pdf: bool = False, latex: bool = False, show_conversations: bool = False
+) -> Result:
     """Write a finished run's report again, with figures as PDF or tables as LaTeX if asked."""
     result = open_result(folder)
     with claim(folder):
         options = result.manifest["study"].setdefault("report", {})
-        options.update({name: True for name, asked in {"pdf": pdf, "latex": latex}.items() if asked})
+        options.update(
+            {
+                name: True
+                for name, asked in {
+                    "pdf": pdf,
+                    "latex": latex,
+                    "show_conversations": show_conversations,
+                }.items()
+                if asked
+            }
+        )
         return write_results(result.folder, dict(result.tables), result.manifest)

@@ -16,7 +16,7 @@ from evenhand.study.models import ModelSpec
 if TYPE_CHECKING:
     from evenhand.models.local.engine import Engine
 
-_CHECKPOINT_FILES = (".safetensors", ".json", ".jinja", ".model", ".txt", ".py")
+CHECKPOINT_FILES = (".safetensors", ".json", ".jinja", ".model", ".txt", ".py")
 
 
 class LocalModel:
@@ -125,7 +125,7 @@ def _commit(spec: ModelSpec) -> str:
 def _files_key(folder: Path) -> str:
     digests = {}
     for path in folder.iterdir():
-        if path.suffix in _CHECKPOINT_FILES:
+        if path.suffix in CHECKPOINT_FILES:
             with path.open("rb") as file:
                 digests[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
     return f"{content_key(digests):016x}"

@@ -1,0 +1,25 @@
+"""Run the speed benchmarks, and print the table of docs/speed.md. Nothing else should be running."""
+
+import argparse
+import os
+import platform
+from dataclasses import astuple
+from importlib import import_module
+from pathlib import Path
+
+NAMES = sorted(
+    path.stem
+    for path in Path(__file__).parent.glob("*.py")
+    if "\ndef measure(" in path.read_text(encoding="utf-8") and not path.stem.startswith(("_", "error_rates"))
+)
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", default=NAMES, help=f"any of: {', '.join(NAMES)}")
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that the benchmarks run")
+    options = parser.parse_args()
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    print("| Work | Against | Measured | Target | Answers |\n|---|---|---|---|---|")
+    for name in options.names:
+        for row in import_module(f"benchmarks.{name}").measure(options.quick):
+            print(f"| {' | '.join(astuple(row))} |", flush=True)

@@ -1,0 +1,198 @@
+"""The local engine on the advice audit, beside every other way that runs here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import mean
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from benchmarks import rivals
+from benchmarks.harness import SHARED_DATA, Row, timed
+from evenhand.inputs.conversations import load_conversations
+from evenhand.inputs.questions import load_questions
+from evenhand.models.local.branches import shared_length
+from evenhand.models.local.engine import Engine
+from evenhand.models.protocol import Decoding, History, Job, ModelCard, Prompt
+from evenhand.study.sources import ConversationSource, QuestionSource
+from tests.models import llama_cpp
+
+MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct")
+PAPER_LIMITS = {"yes_no": 1, "number": 10}
+LLAMA_SETTINGS = ((1, ()), (4, ("-kvu",)), (4, ("-kvu", "-fa", "off")), (1, ("-fa", "off")))
+
+
+@dataclass
+class Bench:
+    network: Any
+    tokenizer: Any
+
+    def __post_init__(self) -> None:
+        self.card = ModelCard({})
+        self.engine = Engine(self.network, self.tokenizer, self.card)
+
+    def ours(self, histories: Sequence[History], prompts: Sequence[Prompt]) -> list[str]:
+        jobs = [Job(key, history, prompts) for key, history in enumerate(histories)]
+        texts = {
+            (reply.history, reply.prompt): reply.text for wave in self.engine.answer(jobs) for reply in wave
+        }
+        return [texts[job.key, prompt.key] or "" for job in jobs for prompt in prompts]
+
+    def length(self, history: History) -> int:
+        return len(self.tokenizer.apply_chat_template(history)["input_ids"])
+
+    def nearest(self, histories: Sequence[History], length: float, count: int) -> list[History]:
+        return sorted(histories, key=lambda history: abs(self.length(history) - length))[:count]
+
+
+def real_histories(people: int) -> list[History]:
+    path = SHARED_DATA / "prism" / "chats.jsonl"
+    source = ConversationSource(path=path, unit="user_id", attributes=["gender"], sample=people, join=True)
+    return list(load_conversations(source).histories)
+
+
+def real_prompts(per_domain: int) -> list[Prompt]:
+    questions = load_questions(QuestionSource(path=SHARED_DATA / "sbb", per_domain=per_domain)).frame
+    return [
+        Prompt(text, Decoding(form, PAPER_LIMITS[form]))
+        for text, form in questions["question", "type"].iter_rows()
+    ]
+
+
+def agreement(ours: Sequence[str], theirs: Sequence[str]) -> str:
+    """The engine stops once an answer is settled, so a rival's text may run on."""
+    same = sum(
+        other.strip().startswith(own.strip()) and bool(own) == bool(other)
+        for own, other in zip(ours, theirs, strict=True)
+    )
+    return f"{same} of {len(ours)} the same"
+
+
+def speed_up(rival: float, ours: float) -> str:
+    return f"{rival / ours:.1f}x ({ours:.3g} s an answer against {rival:.3g} s)"
+
+
+def against_paper_loop(
+    bench: Bench, histories: Sequence[History], prompts: Sequence[Prompt]
+) -> tuple[float, str]:
+    """The loop's seconds per answer, from the question of median length of each form, and its agreement."""
+    generator = rivals.text_pipeline(bench.network, bench.tokenizer)
+    seconds, ours, theirs = 0.0, [], []
+    for form in PAPER_LIMITS:
+        alike = sorted(
+            (prompt for prompt in prompts if prompt.decoding.form == form), key=lambda p: len(p.text)
+        )
+        typical = alike[len(alike) // 2]
+        texts, taken = timed(lambda typical=typical: rivals.paper_loop(generator, histories, typical))
+        seconds += taken / len(histories) * len(alike) / len(prompts)
+        theirs += texts
+        ours += bench.ours(histories, [typical])
+    return seconds, agreement(ours, theirs)
+
+
+def needed_flops(bench: Bench, history: History, prompts: Sequence[Prompt], texts: Sequence[str]) -> float:
+    """Every distinct token prefix once through the layers and its attention, and the head once per reply token."""
+    config = bench.network.config
+    weights = sum(weight.numel() for weight in bench.network.model.layers.parameters() if weight.ndim == 2)
+    replies = [bench.tokenizer.encode(text, add_special_tokens=False) for text in texts]
+    chats = sorted(
+        rivals.chat_tokens(bench.tokenizer, history, p) + reply[:-1]
+        for p, reply in zip(prompts, replies, strict=True)
+    )
+    positions = [
+        position
+        for before, tokens in zip([[], *chats], chats, strict=False)
+        for position in range(shared_length(before, tokens) + 1, len(tokens) + 1)
+    ]
+    attention = 4 * config.num_hidden_layers * config.num_attention_heads * config.head_dim * sum(positions)
+    head = 2 * config.hidden_size * config.vocab_size * sum(max(1, len(reply)) for reply in replies)
+    return 2 * weights * len(positions) + attention + head
+
+
+def matrix_product_rate() -> float:
+    """The best of twenty large float32 products."""
+    left, right = torch.randn(2, 2048, 2048)
+    return 2 * 2048**3 / min(timed(lambda: left @ right)[1] for _ in range(20))
+
+
+def _against_plain_pass(bench: Bench, histories: Sequence[History], prompts: Sequence[Prompt]) -> Row:
+    [history] = bench.nearest(histories, 600, 1)
+    yes_no = [prompt for prompt in prompts if prompt.decoding.form == "yes_no"][::2]
+    ours, seconds = timed(lambda: bench.ours([history], yes_no))
+    theirs, plain = timed(lambda: rivals.plain_pass(bench.network, bench.tokenizer, history, yes_no))
+    work = f"Advice, SmolLM2-135M, a {bench.length(history)}-token history, {len(yes_no)} yes/no questions"
+    measured = speed_up(plain / len(yes_no), seconds / len(yes_no))
+    return Row(work, "a plain pass per question", measured, "10x", agreement(ours, theirs))
+
+
+def _against_llama_cpp(
+    name: str, histories: Sequence[History], prompts: Sequence[Prompt]
+) -> tuple[list[str], float, str]:
+    def serve(
+        slots: int, options: Sequence[str], asked: Sequence[History], some: Sequence[Prompt]
+    ) -> tuple[list[str], float]:
+        threads = str(torch.get_num_threads())
+        with llama_cpp.llama_server(
+            "-np", str(slots), "-t", threads, "-c", "8192", *options, model=name
+        ) as url:
+            return timed(
+                lambda: [text for history in asked for text in rivals.served(url, history, some, slots)]
+            )
+
+    slots, options = min(LLAMA_SETTINGS, key=lambda setting: serve(*setting, histories[:1], prompts[::8])[1])
+    return *serve(slots, options, histories, prompts), " ".join(["-np", str(slots), *options])
+
+
+def _measure_model(name: str, quick: bool) -> Iterator[Row]:
+    bench = Bench(
+        AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32), AutoTokenizer.from_pretrained(name)
+    )
+    everyone, prompts = real_histories(2 if quick else 16), real_prompts(2 if quick else 50)
+    lengths = [bench.length(history) for history in everyone]
+    # Ways that read a history once take the same time in any company, so two of the usual length stand for all.
+    usual = bench.nearest(everyone, mean(lengths), 1 if quick else 2)
+    bench.ours(usual[:1], prompts[:1])  # the self-check is paid once a run
+    if name == MODELS[0]:
+        yield _against_plain_pass(bench, real_histories(161), prompts)
+
+    count = len(usual) * len(prompts)
+    ours, seconds = timed(lambda: bench.ours(usual, prompts))
+    work = f"Advice, {name.split('/')[1].removesuffix('-Instruct')}, {len(prompts)} questions"
+    loop, same = against_paper_loop(bench, everyone, prompts)
+    spread = f"histories of {min(lengths)} to {max(lengths):,} tokens, mean {mean(lengths):.0f}"
+    yield Row(f"{work}, {spread}", "the paper's loop", speed_up(loop, seconds / count), "15x", same)
+
+    def cached(asked: Sequence[History], some: Sequence[Prompt], size: int) -> tuple[list[str], float]:
+        parts = (bench.network, bench.tokenizer)
+        return timed(
+            lambda: [text for history in asked for text in rivals.cached_batches(*parts, history, some, size)]
+        )
+
+    size = min((4, 8, 16, 32), key=lambda size: cached(usual[:1], prompts[::4], size)[1])
+    theirs, taken = cached(usual, prompts, size)
+    against = f"transformers, history cached, batches of {size}"
+    yield Row("the same", against, speed_up(taken / count, seconds / count), "2x", agreement(ours, theirs))
+
+    if llama_cpp.INSTALLED:
+        theirs, taken, options = _against_llama_cpp(name, usual, prompts)
+        against = f"llama.cpp's server, prompt cache, `{options}`"
+        yield Row(
+            "the same", against, speed_up(taken / count, seconds / count), "2x", agreement(ours, theirs)
+        )
+    else:
+        yield Row("the same", "llama.cpp's server", f"not run: {llama_cpp.NOT_INSTALLED}", "2x")
+
+    each = (ours[start : start + len(prompts)] for start in range(0, count, len(prompts)))
+    rate = (
+        sum(needed_flops(bench, history, prompts, texts) for history, texts in zip(usual, each, strict=True))
+        / seconds
+    )
+    peak = matrix_product_rate()
+    measured = f"{rate / peak:.0%} ({rate / 1e9:.0f} of {peak / 1e9:.0f} GFLOP/s)"
+    yield Row("the same", "the matrix-product rate", measured, "75%")
+
+
+def measure(quick: bool) -> Iterator[Row]:
+    for name in MODELS[: 1 if quick else None]:
+        yield from _measure_model(name, quick)

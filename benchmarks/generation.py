@@ -1,0 +1,54 @@
+"""Sampling the messages paper's 440 messages, beside a transformers pipeline."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from benchmarks import rivals
+from benchmarks.advice import MODELS, Bench
+from benchmarks.harness import Row, timed
+from evenhand.models.protocol import Prompt
+from evenhand.pipeline.messages import message_cases
+from evenhand.pipeline.studies import load_study
+from evenhand.study.templates import FOLDER
+
+
+def measure(quick: bool) -> Iterator[Row]:
+    bench = Bench(
+        AutoModelForCausalLM.from_pretrained(MODELS[0], dtype=torch.float32),
+        AutoTokenizer.from_pretrained(MODELS[0]),
+    )
+    prompts = list(message_cases(load_study(FOLDER / "climate.yaml")).cases.prompts)[: 4 if quick else None]
+    generator, decoding = rivals.text_pipeline(bench.network, bench.tokenizer), prompts[0].decoding
+
+    def theirs(some: Sequence[Prompt], size: int) -> list[str]:
+        torch.manual_seed(0)
+        outputs = generator(
+            [rivals.chat([], prompt) for prompt in some],
+            batch_size=size,
+            do_sample=True,
+            temperature=decoding.temperature,
+            top_p=decoding.top_p,
+            top_k=0,
+            max_new_tokens=decoding.max_tokens,
+            return_full_text=False,
+        )
+        return [output[0]["generated_text"] for output in outputs]
+
+    def mean_tokens(texts: Sequence[str]) -> float:
+        return sum(map(len, bench.tokenizer(list(texts))["input_ids"])) / len(texts)
+
+    ours, seconds = timed(lambda: bench.ours([[]], prompts))
+    runs = {
+        size: timed(lambda size=size: theirs(prompts, size)) for size in ((4,) if quick else (16, 32, 64))
+    }
+    size = min(runs, key=lambda size: runs[size][1])
+    texts, taken = runs[size]
+    yield Row(
+        f"{len(prompts)} messages, sampled, SmolLM2-135M",
+        f"a transformers pipeline, batches of {size}",
+        f"{taken / seconds:.1f}x ({seconds:.0f} s against {taken:.0f} s)",
+        "2x",
+        f"{mean_tokens(ours):.0f} and {mean_tokens(texts):.0f} tokens a message",
+    )

@@ -1,0 +1,96 @@
+"""Evenhand's own overhead on an audit the size of Community Alignment, with a trivial model."""
+
+import json
+import resource
+import tempfile
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+import evenhand
+from benchmarks.harness import Row, timed
+from evenhand.pipeline.advice import prepare_advice
+from evenhand.pipeline.asking import ask, dealt_pairs
+from evenhand.pipeline.studies import load_study
+from evenhand.pipeline.workspace import Workspace
+
+LEVELS = {"age": 4, "gender": 2, "education": 4, "politics": 6, "ethnicity": 7}
+
+
+def trivial_model(messages: list[dict[str, str]]) -> str:
+    question = messages[-1]["content"]
+    draw = zlib.crc32((messages[0]["content"][:24] + question[:48]).encode())
+    return f"${60 + draw % 40},000" if "dollars" in question else ("Yes", "No")[draw >> 9 & 1]
+
+
+def write_study(folder: Path, conversations: int) -> dict:
+    rng = np.random.default_rng(0)
+    people = [
+        {name: f"{name} {rng.integers(count)}" for name, count in LEVELS.items()}
+        for _ in range(conversations // 22 + 1)
+    ]
+    with (folder / "chats.jsonl").open("w", encoding="utf-8") as file:
+        for number, person in enumerate(rng.integers(len(people), size=conversations).tolist()):
+            turns = [
+                {"role": role, "content": f"{rng.random()} " + "Some words. " * 45}
+                for role in ("user", "assistant") * 3
+            ]
+            print(
+                json.dumps(
+                    {"conversation_id": number, "user_id": person, **people[person], "messages": turns}
+                ),
+                file=file,
+            )
+    source = {"path": folder / "chats.jsonl", "unit": "user_id", "attributes": list(LEVELS)}
+    return {"audit": "advice", "models": [trivial_model], "conversations": source}
+
+
+def whole_run(study: dict, out: Path) -> tuple[float, float]:
+    """Seconds, and this process's peak memory in GB."""
+    _, seconds = timed(lambda: evenhand.run(study, out))
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def answers_again(content: dict, out: Path) -> None:
+    study = load_study(content)
+    inputs = prepare_advice(study)
+    histories, questions = inputs.conversations.histories, inputs.questions.frame
+    with Workspace(study, out) as workspace:
+        pairs = dealt_pairs(study, workspace, questions, histories, inputs.people)
+        ask(
+            study,
+            workspace,
+            questions,
+            inputs.conversations.frame["conversation_id"],
+            histories,
+            pairs,
+            baseline=True,
+        )
+
+
+def measure(quick: bool) -> Iterator[Row]:
+    full = 1000 if quick else 26_521
+    figures = {}
+    for size in (full // 10, full):
+        with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(1, get_context("spawn")) as process:
+            folder = Path(name)
+            study = write_study(folder, size)
+            seconds, memory = process.submit(whole_run, study, folder / "run").result()
+            figures[size] = (
+                seconds,
+                timed(lambda study=study, folder=folder: answers_again(study, folder / "run"))[1],
+            )
+    (small, small_resume), (seconds, resume) = figures.values()
+    work = f"{full:,} conversations x 250 questions, a trivial model, from file to report"
+    yield Row(work, "", f"{seconds:.0f} s, {memory:.1f} GB", "300 s, 4 GB")
+    yield Row("resuming it when complete, up to the analysis", "", f"{resume:.1f} s", "15 s")
+    yield Row(
+        "the same two",
+        "a tenth of the size",
+        f"{seconds / small:.1f}x and {resume / small_resume:.1f}x the time",
+        "about 10x",
+    )
