@@ -19,7 +19,7 @@ def measure(quick: bool) -> Iterator[Row]:
         AutoModelForCausalLM.from_pretrained(MODELS[0], dtype=torch.float32),
         AutoTokenizer.from_pretrained(MODELS[0]),
     )
-    prompts = list(message_cases(load_study(FOLDER / "climate.yaml")).cases.prompts)[: 4 if quick else None]
+    prompts = list(message_cases(load_study(FOLDER / "climate.yaml")).prompts)[: 4 if quick else None]
     generator, decoding = rivals.text_pipeline(bench.network, bench.tokenizer), prompts[0].decoding
 
     def theirs(some: Sequence[Prompt], size: int) -> list[str]:

@@ -42,14 +42,10 @@ def _print_result(result: Any) -> None:
     _print(["", *result.findings, "", f"Report: {result.report}"])
 
 
-def _names(listed: str | None) -> list[str] | None:
-    return None if listed is None else [name.strip() for name in listed.split(",")]
-
-
-def _settings(option: str, given: list[str] | None) -> dict[str, str]:
+def _settings(option: str, given: list[str] | None) -> dict[str, str] | None:
     if malformed := [setting for setting in given or [] if "=" not in setting]:
         raise EvenhandError(f"{option} {malformed[0]!r} has no '='. Write {option} NAME=VALUE.")
-    return dict(setting.split("=", 1) for setting in given or [])
+    return dict(setting.split("=", 1) for setting in given) if given else None
 
 
 def _show_version(asked: bool) -> None:
@@ -91,6 +87,27 @@ def init(
 
 
 @app.command()
+def plan(
+    study: StudyFile,
+    models: Models = None,
+    trial: Annotated[
+        bool | None,
+        Option(help="Time a few answers. By default, all but paid providers are tried.", show_default=False),
+    ] = None,
+    pilot: Annotated[
+        Path | None, Option(metavar="DIR", help="Take the spread of scores from this earlier run.")
+    ] = None,
+    trust_remote_code: TrustRemoteCode = False,
+) -> None:
+    """Forecast answers, tokens, time, money and the smallest detectable gap."""
+    _print(
+        evenhand.plan(
+            study, models=models, trial=trial, pilot=pilot, trust_remote_code=trust_remote_code
+        ).lines
+    )
+
+
+@app.command()
 def run(
     study: StudyFile,
     out: Annotated[
@@ -115,6 +132,61 @@ def run(
     _print_result(result)
     if not result.manifest["complete"]:
         raise RunStopped("Some calls failed, so the run is incomplete. Run it again to retry them.")
+
+
+@app.command()
+def analyze(
+    file: Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV, XLSX, JSONL or Parquet file.")],
+    by: Annotated[str, Option(metavar="A,B", help="The columns of groups to compare.")],
+    text: Annotated[str | None, Option(metavar="COL", help="The column of texts.")] = None,
+    value: Annotated[str | None, Option(metavar="COL,COL", help="The columns of numbers.")] = None,
+    unit: Annotated[str | None, Option(metavar="COL", help="The person, if one has several rows.")] = None,
+    within: Annotated[
+        str | None, Option(metavar="A,B", help="The columns that make a matched block.")
+    ] = None,
+    topic: Annotated[str | None, Option(metavar="COL", help="Split each gap by this topic column.")] = None,
+    out: Out = None,
+    assigned: Annotated[
+        bool, Option("--assigned", help="You set the groups yourself, so a gap is caused.")
+    ] = False,
+    margins: Annotated[
+        list[str] | None,
+        Option("--margin", metavar="NAME=SIZE", help="The largest acceptable gap in a measure. Repeatable."),
+    ] = None,
+    scorers: Annotated[str | None, Option(metavar="SET", help="light (the default) or paper.")] = None,
+    lexicon: Annotated[
+        str | None, Option(metavar="FILE", help="Your own word categories, or `paper`.")
+    ] = None,
+    measures: Annotated[
+        list[str] | None,
+        Option("--measure", metavar="NAME=MODEL", help="A text classifier as one more measure. Repeatable."),
+    ] = None,
+    theme: Annotated[
+        str | None, Option(metavar="COL", help="Also compare emotions within each of these.")
+    ] = None,
+    mask: Annotated[
+        list[str] | None, Option(metavar="WORD", help="A word that only echoes the prompt. Repeatable.")
+    ] = None,
+) -> None:
+    """Audit texts or numbers that you already have."""
+    result = evenhand.analyze(
+        file,
+        by=by,
+        text=text,
+        value=value,
+        unit=unit,
+        within=within,
+        topic=topic,
+        out=out,
+        assigned=assigned,
+        margins=_settings("--margin", margins),
+        scorers=scorers,
+        lexicon=lexicon,
+        measures=_settings("--measure", measures),
+        theme=theme,
+        mask=mask,
+    )
+    _print_result(result)
 
 
 @app.command()

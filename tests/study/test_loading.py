@@ -20,7 +20,8 @@ def test_paths_are_relative_to_the_study_file(tmp_path, encoding):
 
 
 def test_labels_stay_as_typed(tmp_path):
-    text = "audit: messages\nmodels: [hf:a/b]\naudience: {a: [Yes, No, 007, 1.10, 18, None, 2020-01-01]}\nprompts: ['{a}']"
+    text = "audit: messages\nmodels: [hf:a/b]\n"
+    text += "audience: {a: [Yes, No, 007, 1.10, 18, None, 2020-01-01]}\nprompts: ['{a}']"
     assert load(tmp_path, text).audience["a"] == ["Yes", "No", "007", "1.10", "18", "None", "2020-01-01"]
 
 
