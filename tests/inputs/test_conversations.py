@@ -127,6 +127,7 @@ def test_a_bad_chat_is_named_with_its_line(tmp_path, change, message):
             {},
             "line 2: conversation_id 'c1' has user_id 'x' here",
         ),
+        ([TURN_ROWS[0], TURN_ROWS[1] | {"turn": "NA"}], {}, "line 2: 'turn' has no number"),
         (CHATS, {"attributes": ["gendre"]}, "Did you mean 'gender'"),
         (CHATS, {"attributes": ["user_id"]}, "names people, not groups"),
         ([{"gender": "F", "text": "Hi"}], {}, "need either a 'messages' column"),

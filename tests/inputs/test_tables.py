@@ -160,8 +160,8 @@ def test_short_odd_texts_are_decoded_right(tmp_path, text, encoding):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.csv", 'a,b\n1,"x\ny"\n\n2,3,4\n', "t.csv, line 5: 3 cells, but the header has 2"),
-        ("t.csv", "Title\na,b,c\n1,2,3\n4,5\n", "line 4: 2 cells, but the header has 3"),
+        ("t.csv", 'a,b\n1,"x\ny"\n\n2,3,4\n', "t.csv, line 5: 3 cell(s), but the header has 2"),
+        ("t.csv", "Title\na,b,c\n1,2,3\n4,5\n", "line 4: 2 cell(s), but the header has 3"),
         ("t.csv", 'a,b\n1,2\n3,"x\n4,5\n', "line 3: a cell opens with a quotation mark"),
         ("t.csv", "a,a\n1,2\n", "two columns are called 'a'"),
         ("t.csv", "a,b\n", "has no rows"),
@@ -288,3 +288,16 @@ def test_real_files_read_as_pandas_reads_them(shared_data, name):
     assert read_table(shared_data / name).frame.rows() == [
         tuple(cell.replace("\r\n", "\n").strip() or None for cell in row) for row in expected
     ]
+
+
+def test_a_json_key_may_change_case_between_rows(tmp_path):
+    table = read_table(saved(tmp_path, '{"Gender": "F"}\n{"gender": "M"}\n', "t.jsonl"))
+    assert table.labels("gender").to_list() == ["F", "M"]
+
+
+def test_a_stray_cell_in_a_far_corner_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx", {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "a")
+        sheet.write("XFD7000", "stray")
+    assert "reaches cell XFD7000" in refusal(read_table, tmp_path / "t.xlsx")

@@ -126,8 +126,9 @@ def read_turns(table: Table, source: ConversationSource) -> Conversations:
     contents = table.texts(table.find(*CONTENT_COLUMNS) or "content")
     turns = pl.DataFrame({"id": ids, "role": roles, "content": contents}).with_row_index("row")
     if order := table.find(*_ORDER_COLUMNS):
-        table.ids(order)
         turns = turns.with_columns(order=table.numbers(order))
+        if (row := first_true(turns["order"].is_null())) is not None:
+            raise table.error(row, f"{order!r} has no number. Number every turn, or remove the column.")
         again = turns.select(~pl.struct("id", "order", "role").is_first_distinct()).to_series()
         if (row := first_true(again)) is not None:
             raise table.error(
@@ -154,7 +155,7 @@ def _describe(table: Table, source: ConversationSource) -> tuple[str | None, dic
     """The unit's name, and the unit, attribute and topic of each row."""
     # Taking one person's conversations for strangers' makes false gaps, so a user id is never ignored.
     unit = source.unit or table.find("user_id")
-    if not source.unit and unit in map(table.require, source.attributes):
+    if not source.unit and unit in [table.require(name) for name in source.attributes]:
         raise EvenhandError(f"{table.name}: {unit!r} names people, not groups. Make it the `unit`.")
     columns = {unit: table.strings(unit)} if unit else {}
     columns |= {name: table.labels(name) for name in source.attributes}

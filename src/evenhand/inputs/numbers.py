@@ -44,8 +44,9 @@ def _read_written(cells: pl.Series, separator: str | None) -> tuple[pl.Series, s
     cells = cells.str.strip_chars().str.to_lowercase().replace(_MISSING, None).replace(_TRUTH)
     units = cells.str.extract(f"({_UNIT})")
     unit = units.drop_nulls().first()
-    mixed = units.ne_missing(unit) & cells.is_not_null() if unit == "%" else units != unit if unit else None
-    if mixed is not None:
+    if unit:
+        # A bare 5 beside $5 is the same sum, but a bare 0.5 beside 5% may be 50%.
+        mixed = units.ne_missing(unit) & cells.is_not_null() if unit == "%" else units != unit
         _refuse(mixed, f"but other cells are in {unit!s}. Write the whole column in one unit.")
     cells = cells.str.replace(rf"\s*{_UNIT}\s*", "").str.replace_all(r"\s", " ").str.replace("−", "-")
     cells = cells.str.replace(r"^\((.*)\)$", "-$1")

@@ -10,16 +10,18 @@ import polars as pl
 from pydantic_core import from_json
 
 from evenhand.errors import EvenhandError
-from evenhand.inputs.table import MAX_COLUMNS, Table
+from evenhand.inputs.table import MAX_COLUMNS, Table, fold_name
 
 
-def read_json(text: str, name: str) -> Table:
+def read_json(text: bytes, name: str) -> Table:
     """Read one object per line, or a list of objects."""
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line and not line.isspace()]
+    lines = [
+        (number, line) for number, line in enumerate(text.split(b"\n"), 1) if line and not line.isspace()
+    ]
     if not lines:
         raise EvenhandError(f"{name} is empty. It needs one JSON object per line.")
     first = lines[0][1].strip()
-    if first.startswith("{") and not first.endswith(("{", "[")) and len(lines) > 1:
+    if first.startswith(b"{") and not first.endswith((b"{", b"[")) and len(lines) > 1:
         records = [_parse(line, name, number) for number, line in lines]
         numbers = [number for number, _ in lines]
         return _from_records(records, name, lambda row: f"line {numbers[row]}")
@@ -35,9 +37,9 @@ def _counted(noun: str) -> Callable[[int], str]:
     return lambda row: f"{noun} {row + 1}"
 
 
-def _parse(text: str, name: str, first_line: int) -> Any:
+def _parse(text: bytes, name: str, first_line: int) -> Any:
     try:
-        return from_json(text)
+        return from_json(text, cache_strings="keys")
     except ValueError as error:
         cause, line, column = re.split(r" at line | column ", str(error))
         raise EvenhandError(
@@ -55,11 +57,21 @@ def _from_records(records: list[Any], name: str, place: Callable[[int], str]) ->
 
 
 def _fields(records: list[Any], prefix: str, table: Table) -> Iterator[tuple[str, Any]]:
-    keys = dict.fromkeys(key for shape in dict.fromkeys(map(tuple, records)) for key in shape)
+    shapes = dict.fromkeys(map(tuple, records))
+    keys = dict.fromkeys(key for shape in shapes for key in shape)
     if len(keys) > MAX_COLUMNS:
         raise EvenhandError(f"{table.name} has more than {MAX_COLUMNS:,} fields. Remove unused ones.")
+    spellings: dict[str, list[str]] = {}
     for key in keys:
-        yield from _typed(f"{prefix}{key}", [record.get(key) for record in records], table)
+        spellings.setdefault(fold_name(str(key)), []).append(key)
+    for alike in spellings.values():
+        # "Gender" in some rows and "gender" in the others are one field.
+        if len(alike) > 1 and all(sum(key in shape for key in alike) <= 1 for shape in shapes):
+            values = [next((record[key] for key in alike if key in record), None) for record in records]
+            yield from _typed(f"{prefix}{alike[0]}", values, table)
+        else:
+            for key in alike:
+                yield from _typed(f"{prefix}{key}", [record.get(key) for record in records], table)
 
 
 def _typed(name: str, values: list[Any], table: Table) -> Iterator[tuple[str, Any]]:

@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -13,6 +15,7 @@ import polars as pl
 from evenhand.errors import EvenhandError
 from evenhand.inputs.table import MAX_COLUMNS, Table, fold_name
 
+MAX_SHEET_CELLS = 100_000_000
 _HEADER_REACH = 50  # rows
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum):?", re.IGNORECASE)
 _Rows = Sequence[Sequence[str | None]]
@@ -20,31 +23,31 @@ _Rows = Sequence[Sequence[str | None]]
 csv.field_size_limit(2**31 - 1)
 
 
-def read_delimited(text: str, name: str, expected: Sequence[str]) -> Table:
+def read_delimited(text: bytes, name: str, expected: Sequence[str]) -> Table:
     separator, start, header = _find_layout(text, name, expected)
-    body = text.split("\n", start)[-1] if start else text
+    *above, body = text.split(b"\n", start)
 
     quoting = not _is_unquoted_tsv(body, separator, len(header))
 
     def records() -> Iterator[tuple[int, list[str]]]:
         return islice(_records(body, separator, quoting, name, start + 1), 1, None)
 
-    # polars is ten times as fast as the csv module, but pads short rows and loses its way at a stray quote.
+    # polars is much faster than the csv module, but pads short rows and loses its way at a stray quote.
     if quoting and 1 < len(header) <= 200 and _is_regular(body, separator, len(header)):
         schema = dict.fromkeys(map(str, range(len(header))), pl.String)
-        cells = pl.read_csv(body.encode(), has_header=False, separator=separator, schema=schema).slice(1)
+        cells = pl.read_csv(body, has_header=False, separator=separator, schema=schema).slice(1)
     else:
         cells = _read_irregular(records(), name, separator, header)
     lines = cache(lambda: [line for line, _ in records()])
     table = Table(name, cells, lambda row: f"line {lines()[row]}", separator=separator)
-    return _name_columns(table, header, skipped=text.split("\n", start)[:-1] if start else [])
+    return _name_columns(table, header, [line.decode() for line in above])
 
 
 def _records(
-    text: str, separator: str, quoting: bool, name: str, first_line: int
+    text: bytes, separator: str, quoting: bool, name: str, first_line: int
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row with the line that it starts on."""
-    lines = (found[0] for found in re.finditer(r".+\n?|\n", text))
+    lines = map(bytes.decode, io.BytesIO(text))
     quote = '"' if quoting else None
     reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True)
     line = first_line
@@ -59,12 +62,12 @@ def _records(
         ) from None
 
 
-def _find_layout(text: str, name: str, expected: Sequence[str]) -> tuple[str, int, list[str]]:
+def _find_layout(text: bytes, name: str, expected: Sequence[str]) -> tuple[str, int, list[str]]:
     """The separator, the number of lines above the header, and the header."""
     layouts = []
     for separator in ",;\t|":
         # Read leniently here, so that a broken cell is reported under the right separator.
-        opening = io.StringIO(text[:2_000_000])
+        opening = (line.decode(errors="ignore") for line in io.BytesIO(text[:2_000_000]))
         reader = csv.reader(opening, delimiter=separator, skipinitialspace=True)
         rows, ends = [], [0]
         for row in islice(reader, _HEADER_REACH):
@@ -96,19 +99,19 @@ def _find_header(rows: _Rows, expected: Sequence[str]) -> tuple[int, int | None]
     return 0, next(at for at, row in enumerate(cells) if row and len(row) + unnamed_index[at] >= usual)
 
 
-def _is_regular(text: str, separator: str, width: int | None = None) -> bool:
+def _is_regular(text: bytes, separator: str, width: int | None = None) -> bool:
     """Whether every quotation mark is where RFC 4180 puts it, and every row has this width."""
     mark = rf"\x{ord(separator):02x}"
     cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\n]*)'
     row = f"{cell}(?:{mark}{cell})" + (f"{{{width - 1}}}" if width else "*")
-    return pl.Series([text]).str.contains(rf"^(?:(?:{row})?\n)*(?:{row})?$").item()
+    return pl.Series([text]).cast(pl.String).str.contains(rf"^(?:(?:{row})?\n)*(?:{row})?$").item()
 
 
-def _is_unquoted_tsv(text: str, separator: str, width: int) -> bool:
+def _is_unquoted_tsv(text: bytes, separator: str, width: int) -> bool:
     """Many programs never quote tab-separated cells. Then each line is a row, and quotation marks are text."""
-    if separator != "\t" or '"' not in text:
+    if separator != "\t" or b'"' not in text:
         return False
-    lines = pl.Series([text]).str.split("\n").explode()
+    lines = pl.Series([text]).cast(pl.String).str.split("\n").explode()
     lines = lines.filter(lines != "")
     unbalanced = (lines.str.count_matches('"') % 2 == 1).any()
     return (lines.str.count_matches("\t") == width - 1).all() and (
@@ -134,7 +137,7 @@ def _read_irregular(
                     else "Add the missing cells, even if empty, and quote any cell that holds a line break."
                 )
                 raise EvenhandError(
-                    f"{name}, line {line}: {len(row)} cells, but the header has {width}. {fix}"
+                    f"{name}, line {line}: {len(row)} cell(s), but the header has {width}. {fix}"
                 )
             row = (row + [""] * len(header))[: len(header)]
         rows.append(row)
@@ -146,6 +149,7 @@ def read_spreadsheet(data: bytes, name: str, expected: Sequence[str]) -> Table:
     import fastexcel
 
     try:
+        _check_size(data, name)
         book = fastexcel.read_excel(data)
         sheets = []
         for title in book.sheet_names:
@@ -164,14 +168,29 @@ def read_spreadsheet(data: bytes, name: str, expected: Sequence[str]) -> Table:
                 exact if exact.dtype.is_float() and exact.null_count() == text.null_count() else text
                 for text, exact in zip(body, typed.to_polars(), strict=True)
             )
-    except fastexcel.FastExcelError as error:
-        cause = str(error).splitlines()[0]
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0] or "it ends early"
         raise EvenhandError(f"{name} cannot be read as a spreadsheet ({cause}). Save it again.") from None
     table = Table(name, body, lambda row: f"row {start + row + 2}")
     if len(sheets) > 1:
         table.notes.append(f"Of the sheets in {name}, only {title!r} was read.")
     above = [" ".join(filter(None, row)) for row in cells.head(start).rows()]
     return _name_columns(table, cells.row(start), above)
+
+
+def _check_size(data: bytes, name: str) -> None:
+    """A sheet is held as a full grid, so one stray cell in a far corner would exhaust the memory."""
+    if not zipfile.is_zipfile(io.BytesIO(data)):
+        return
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for part in archive.namelist():
+            if corner := re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', archive.open(part).read(4096)):
+                columns = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
+                if columns * int(corner[2]) > MAX_SHEET_CELLS:
+                    raise EvenhandError(
+                        f"{name}: a sheet reaches cell {(corner[1] + corner[2]).decode()}, and the limit is "
+                        f"{MAX_SHEET_CELLS:,} cells. Delete its unused rows and columns, or save it as CSV."
+                    )
 
 
 def _name_columns(table: Table, header: Sequence[str | None], skipped: Sequence[str]) -> Table:

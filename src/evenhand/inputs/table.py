@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,7 +48,7 @@ class Table:
     name: str  # what messages call it
     frame: pl.DataFrame  # the columns of single values; all are strings if the file is text
     place: Callable[[int], str]  # where a row of `frame` stands in the file: "line 12"
-    lists: dict[str, Sequence[Any]] = field(default_factory=dict)  # the columns that hold lists
+    lists: dict[str, list[Any] | pl.Series] = field(default_factory=dict)  # the columns that hold lists
     separator: str | None = None
     sha256: str = ""
     notes: list[str] = field(default_factory=list)  # what was skipped or assumed, in whole sentences
@@ -167,7 +167,7 @@ class Table:
         if keep.all(ignore_nulls=False):
             return self
         rows, place = keep.arg_true(), self.place
-        lists = {
+        lists: dict[str, Any] = {
             name: column.gather(rows) if isinstance(column, pl.Series) else [column[row] for row in rows]
             for name, column in self.lists.items()
         }

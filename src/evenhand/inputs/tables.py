@@ -1,5 +1,6 @@
 """The one way in for every file and frame that a user brings."""
 
+import codecs
 import hashlib
 import os
 from collections.abc import Sequence
@@ -40,20 +41,20 @@ def read_table(
 
 def read_text(path: str | Path) -> str:
     """Read UTF-8, UTF-16 or Windows-1252, with any line endings."""
-    return _decode(_read_bytes(Path(path)), Path(path).name)
+    return _as_utf8(_read_bytes(Path(path)), Path(path).name).decode()
 
 
 def _read_file(path: Path, name: str, expected: Sequence[str]) -> Table:
     data, suffix = _read_bytes(path), path.suffix.lower()
+    sha256 = hashlib.sha256(data).hexdigest()
     if suffix in _SPREADSHEETS:
         table = read_spreadsheet(data, name, expected)
     elif suffix in (".parquet", ".pq"):
         table = read_parquet(data, name)
-    elif suffix in _JSON:
-        table = read_json(_decode(data, name), name)
     else:
-        table = read_delimited(_decode(data, name), name, expected)
-    table.sha256 = hashlib.sha256(data).hexdigest()
+        data = _as_utf8(data, name)
+        table = read_json(data, name) if suffix in _JSON else read_delimited(data, name, expected)
+    table.sha256 = sha256
     return table
 
 
@@ -66,19 +67,19 @@ def _read_bytes(path: Path) -> bytes:
         raise EvenhandError(f"{path} cannot be read: {error.strerror}. Give the path of a file.") from None
 
 
-def _decode(data: bytes, name: str) -> str:
+def _as_utf8(data: bytes, name: str) -> bytes:
+    """Bytes and not a string, which one emoji would make four times as large."""
     # The library's own ranking takes some valid UTF-8 for Windows-1252, and rejects text with many symbols.
     readings = from_bytes(
         data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf"), preemptive_behaviour=False
     )
     reading = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    if reading is None or "\0" in (text := str(reading))[:1000]:
+    if reading is None or b"\0" in (text := str(reading).encode())[:1000]:
         raise EvenhandError(
             f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8. A spreadsheet's name must "
             "end in .xlsx and a Parquet file's in .parquet; a compressed file must be unpacked."
         )
-    text = text.removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _hash_frame(table: Table) -> str:
