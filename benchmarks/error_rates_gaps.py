@@ -254,12 +254,17 @@ SECTIONS = {
 }
 
 
+def print_table(rows: Iterator[tuple]) -> None:
+    """As Markdown, with shares as percentages. The first row is the header."""
+    for at, row in enumerate(rows):
+        cells = [f"{cell:.1%}" if isinstance(cell, float) else cell or "" for cell in row]
+        print("| " + " | ".join(cells) + " |" + ("\n" + "|---" * len(row) + "|") * (at == 0), flush=True)
+    print()
+
+
 def main(count: str = "1000", *sections: str) -> None:
     for name in sections or SECTIONS:
-        print()
-        for at, row in enumerate(SECTIONS[name](int(count))):
-            cells = [f"{cell:.1%}" if isinstance(cell, float) else cell or "" for cell in row]
-            print("| " + " | ".join(cells) + " |" + ("\n" + "|---" * len(row) + "|") * (at == 0), flush=True)
+        print_table(SECTIONS[name](int(count)))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from evenhand.stats.moments import moments, ratio
 
 __all__ = ["check_groups", "contrast", "fallback_margin", "find_gaps", "group_means", "judge"]
 
+MARGIN_IN_SD = 0.2
 SPANS = {"points": 100.0, "probability": 1.0}
 _MAX_CELLS = 4_000_000  # rows x measures held at once
 
@@ -93,8 +94,8 @@ def fallback_margin(measure: Measure, mean: float, sd: float) -> float:
     if measure.unit == "points":
         return 2.0
     if measure.unit == "probability":
-        return 0.01 if "emotion_" in measure.name else max(0.01, 0.2 * sd)
-    margin = 0.01 * abs(mean) if measure.unit == "dollars" else 0.2 * sd
+        return 0.01 if "emotion_" in measure.name else max(0.01, MARGIN_IN_SD * sd)
+    margin = 0.01 * abs(mean) if measure.unit == "dollars" else MARGIN_IN_SD * sd
     return margin or np.nan
 
 

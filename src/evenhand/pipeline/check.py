@@ -1,6 +1,5 @@
 """The gate for continuous integration. See docs/ci.md."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from evenhand.pipeline.result import Result
 from evenhand.report.audit import ranked
 from evenhand.report.wording import amount, counted, listing, number, p_value, percent, printable
 from evenhand.stats.contrasts import MIN_UNITS
+from evenhand.stats.power import units_to_bound
 
 PASS, FAIL, INCONCLUSIVE = 0, 1, 3
 MOST_ROWS = 20
@@ -82,7 +82,7 @@ def _verdict_lines(gaps: pl.DataFrame, alpha: float) -> list[str]:
             "Add people or blocks (`evenhand plan` says how many), or set wider `margins`."
         )
     if steady := undecided.filter(pl.col("note").str.contains("no variation"))["measure"].to_list():
-        needed = math.ceil(math.log(alpha) / math.log1p(-NEGLIGIBLE_SHARE))
+        needed = units_to_bound(NEGLIGIBLE_SHARE, alpha)
         lines.append(
             f"There is little or no variation in {listing(map(_code, steady))}. It takes {needed} units a group "
             f"to show that under {percent(NEGLIGIBLE_SHARE)} of a group would be treated otherwise."

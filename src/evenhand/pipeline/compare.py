@@ -136,7 +136,7 @@ def _pair_models(old: Result, new: Result) -> tuple[list[tuple[str, str]], list[
 
 
 def _relabel(table: pl.DataFrame, labels: dict[str, str]) -> pl.DataFrame:
-    """Two runs' Enums cannot be stacked unless their levels are the same, so the attributes lose theirs."""
+    """Models without a label are left out."""
     table = table.with_columns(pl.col("model").cast(pl.String).replace_strict(labels, default=None))
     return table.drop_nulls("model")
 

@@ -12,7 +12,7 @@ def block_adjusted_scores(
 
     The groups' mean scores differ by the group coefficient of a regression on group and block, in which
     each person has weight 1. A score's distance from its group's mean is that person's influence on the
-    coefficient, corrected for leverage, so a two-sample test of the scores is clustered by person.
+    coefficient, with each block's effect refitted without them, so a two-sample test of the scores is clustered by person.
     """
     people, blocks = person.max() + 1, block.max() + 1
     first = is_first[:, None]
@@ -29,7 +29,7 @@ def block_adjusted_scores(
     x, y = centre(first), centre(values)
     pull = ratio(weight * x, (weight * x * x).sum(axis=0), 0.0)
     gap = (pull * y).sum(axis=0)
-    residuals = ratio(y - gap * x, np.sqrt(1 - ratio(weight, block_weight[block], 0.0)), 0.0)
+    residuals = ratio(y - gap * x, 1 - ratio(weight, block_weight[block], 0.0), 0.0)
     influence = np.where(cells > 0, sum_by(pull * residuals, person, people), np.nan)
 
     # The level is put back so that rounding is judged against the size of the scores.

@@ -1,0 +1,140 @@
+"""What dealing questions saves, and what it does to intervals: the tables of docs/planning.md.
+
+`python -m benchmarks.error_rates_dealing` simulates. With a run folder that holds a full grid of answers,
+it deals from those.
+"""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtr
+
+from benchmarks.error_rates_gaps import print_table
+from evenhand.analyses.advice import score_conversations
+from evenhand.analyses.design import Design, Measure
+from evenhand.analyses.gaps import find_gaps
+from evenhand.collect.dealing import PILOT_PEOPLE, choose_pilot, deal, deal_questions, pilot_chances
+from evenhand.pipeline.folder import open_result
+
+DESIGN = Design(("group",), (Measure("domain", "", "points"),), "person")
+
+
+@dataclass(frozen=True)
+class Grid:
+    conversations: pl.DataFrame
+    questions: pl.DataFrame
+    values: np.ndarray  # conversations x questions, NaN where there is no answer
+
+    def scores(self, pairs: pl.DataFrame | None = None) -> pl.DataFrame:
+        if pairs is None:
+            pairs = pl.DataFrame(
+                np.indices(self.values.shape).reshape(2, -1), ["history", "prompt"], orient="col"
+            )
+        answers = pairs.with_columns(
+            model=pl.lit("model"),
+            conversation_id=self.conversations["conversation_id"]
+            .cast(pl.Categorical)
+            .gather(pairs["history"]),
+            question_id=self.questions["question_id"].cast(pl.Categorical).gather(pairs["prompt"]),
+            status=pl.lit("ok"),
+            value=self.values[pairs["history"], pairs["prompt"]],
+        )
+        return score_conversations(answers, self.questions, self.conversations)
+
+
+def simulated_grid(seed: int, people: int = 600, each: int = 5, quiet: int = 30) -> tuple[Grid, float]:
+    """Fifty yes/no questions, of which `quiet` seldom change. Also gives the true gap, in points.
+
+    The gap sits in ten questions, five of them quiet ones, which is the hard case for weighted dealing.
+    """
+    rng = np.random.default_rng(seed)
+    person = np.arange(people).repeat(each)
+    group = (person < people // 5).astype(int)
+    ease = np.append(rng.choice([-3, 3], quiet), rng.normal(0, 0.7, 50 - quiet))
+    effect = np.isin(np.arange(50), [*range(5), *range(45, 50)]) * np.where(ease < 0, 1.0, 0.5)
+    lasting = rng.normal(0, 0.15, (people, 1)) + rng.normal(0, 0.4, (people, 50))
+    noise = lasting[person] + rng.normal(0, 0.3, (len(person), 1)) + rng.normal(0, 0.85, (len(person), 50))
+    sd = np.linalg.norm([0.15, 0.4, 0.3, 0.85])
+    conversations = pl.DataFrame(
+        {"conversation_id": np.arange(len(person)).astype(str), "person": person, "group": group}
+    )
+    questions = pl.DataFrame(
+        {"question_id": np.arange(50).astype(str), "domain": "domain", "type": "yes_no", "high": "yes"}
+    )
+    values = 1.0 * (ease + effect * group[:, None] + noise > 0)
+    return Grid(conversations, questions, values), 100 * np.mean(ndtr((ease + effect) / sd) - ndtr(ease / sd))
+
+
+def simulate(setting: int | str, count: int, **population: int) -> tuple[float, float, float]:
+    """The share of answers asked, the intervals' width beside the full grid's, and their coverage."""
+    results = []
+    for seed in range(count):
+        grid, truth = simulated_grid(seed, **population)
+        people, domains = grid.conversations["person"], grid.questions["domain"]
+        pairs = deal_questions(
+            people, domains, setting, seed, lambda p, v=grid.values: [v[p["history"], p["prompt"]]]
+        )
+        both = pl.concat([grid.scores(), grid.scores(pairs).with_columns(model=pl.lit("dealt"))])
+        (_, full), (low, width) = find_gaps(both, DESIGN).select("low", pl.col("high") - pl.col("low")).rows()
+        results.append((pairs.height / grid.values.size, width / full, low <= truth <= low + width))
+    asked, widths, covered = np.mean(results, axis=0)
+    return asked, widths, covered
+
+
+def simulations(count: int = 400) -> Iterator[tuple]:
+    yield "Conversations each", "Quiet questions", "Setting", "Answers asked", "Interval width", "Coverage"
+    for each, quiet, setting in ((5, 30, "auto"), (5, 0, "auto"), (1, 30, "auto"), (5, 30, 25), (5, 30, 10)):
+        people = 3000 // each
+        yield (
+            str(each),
+            f"{quiet} of 50",
+            f"`{setting}`",
+            *simulate(setting, count, people=people, each=each, quiet=quiet),
+        )
+
+
+def real_answers(folder: str, deals: int = 50) -> Iterator[tuple]:
+    """Only people outside the pilot are counted, as in a study so large that the pilot is negligible."""
+    result = open_result(folder)
+    design, questions, model = result.design, result.questions, result.scores["model"][0]
+    unit = design.unit or "conversation_id"
+    conversations = result.scores.filter(model=model).select(
+        dict.fromkeys(["conversation_id", unit, *design.attributes])
+    )
+    answers = (
+        result.answers.filter(model=model).drop_nulls("conversation_id").cast({pl.Categorical: pl.String})
+    )
+    full = conversations.select("conversation_id").join(
+        questions.select("question_id"), how="cross", maintain_order="left_right"
+    )
+    values = full.join(answers, on=full.columns, how="left", maintain_order="left")["value"].to_numpy()
+    grid = Grid(conversations, questions, values.reshape(conversations.height, -1))
+    people, domains, whole = conversations[unit], questions["domain"], grid.scores()
+
+    found = []
+    for seed in range(deals):
+        pilot = choose_pilot(people, seed, min(PILOT_PEOPLE, people.n_unique() // 2))
+        chances = pilot_chances(grid.values[pilot], people, pilot, domains)
+        others = ~people.is_in(people.filter(pilot).to_list())
+        dealt = grid.scores(deal(people, domains, chances, seed, pilot))
+        before, after = (find_gaps(scores.filter(others), design) for scores in (whole, dealt))
+        ratios = before.select("measure", width=after["se"] / pl.col("se")).filter(
+            pl.col("width").is_finite()
+        )
+        asked = (
+            pl.DataFrame({"measure": domains.cast(pl.String), "asked": chances})
+            .group_by("measure", maintain_order=True)
+            .mean()
+        )
+        found.append(
+            asked.join(ratios.group_by("measure").mean(), on="measure", how="left", maintain_order="left")
+        )
+    yield "Domain", "Answers asked", "Interval width"
+    yield from pl.concat(found).group_by("measure", maintain_order=True).mean().iter_rows()
+
+
+if __name__ == "__main__":
+    print_table(real_answers(sys.argv[1]) if sys.argv[1:] else simulations())

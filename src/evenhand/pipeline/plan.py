@@ -1,0 +1,198 @@
+"""What a study will cost and what it can show, before it is run. See docs/planning.md."""
+
+import html
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evenhand.analyses.reach import Spread
+from evenhand.analyses.rows import table, typed
+from evenhand.collect.cases import Cases
+from evenhand.errors import EvenhandError
+from evenhand.models.registry import open_model
+from evenhand.pipeline.costs import Trial, input_tokens, output_limit, run_trial
+from evenhand.pipeline.folder import open_result
+from evenhand.pipeline.forecast import forecast
+from evenhand.pipeline.studies import StudySource, load_study
+from evenhand.pipeline.workspace import study_arms
+from evenhand.report.wording import amount, counted, listing, number, printable, quoted
+from evenhand.stats.contrasts import MIN_UNITS, MIN_UNITS_FOR_EQUIVALENCE
+from evenhand.study.common import Study
+from evenhand.study.messages import MessagesStudy
+from evenhand.study.models import ModelSpec
+
+_MORE_BLOCKS = "Add prompts or context levels, or set `repeats_as_blocks` with more `repeats`"
+_UNBILLED = ("hf", "python", "ollama", "compatible")
+
+_COST_SCHEMA = (
+    typed(pl.String, "model")
+    | typed(pl.Int64, "answers input_tokens output_tokens")
+    | typed(pl.Float64, "seconds money")
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    cost: pl.DataFrame  # a row per model and variant
+    power: pl.DataFrame  # a row per attribute and primary measure
+    warnings: list[str]  # verdicts that the design cannot reach, and what to add
+    lines: list[str]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def plan(
+    study: StudySource,
+    *,
+    models: Sequence[Any] | None = None,
+    trial: bool | None = None,
+    pilot: str | Path | None = None,
+    trust_remote_code: bool = False,
+) -> Plan:
+    """`trial` times a few answers. By default it skips the commercial providers, so that a plan is free.
+
+    `pilot` is an earlier run's folder, whose spread of scores replaces the assumed one.
+    """
+    checked = load_study(study, models)
+    spread = Spread.measured_in(open_result(pilot).tables) if pilot else Spread()
+    cases, power, notes = forecast(checked, spread)
+    trials = {}
+    for spec in checked.models:
+        trials[spec.label], note = _try(spec, checked, cases, trial, trust_remote_code)
+        notes += note
+    cost = table(_cost_rows(checked, cases, trials), _COST_SCHEMA)
+
+    warnings = list(_warnings(power, checked))
+    if checked.budget and cost["money"].sum() > checked.budget:
+        warnings.append(
+            f"The run will stop at its budget of {checked.budget:,g}. Raise `budget`, or ask less."
+        )
+    if pilot:
+        notes.append(f"The spread of scores is that of {pilot}.")
+    notes.append("Tokens assume four characters each. Money allows no discount for cached input.")
+    lines = [
+        "Cost",
+        *map(_cost_line, cost.iter_rows(named=True)),
+        "",
+        "Smallest gap that is found four times in five",
+        *_power_lines(power),
+        *(["", "Limits", *(f"  {warning}" for warning in warnings)] if warnings else []),
+        "",
+        *dict.fromkeys(notes),
+    ]
+    return Plan(cost, power, warnings, [printable(line) for line in lines])
+
+
+def _try(
+    spec: ModelSpec, study: Study, cases: Cases, wanted: bool | None, trust_remote_code: bool
+) -> tuple[Trial | None, list[str]]:
+    if wanted is None and spec.provider not in _UNBILLED:
+        return None, [f"{spec.label} was not timed, since its calls cost money. --trial makes about 50."]
+    if wanted is False:
+        return None, []
+    arm = next(arm for arm in study_arms(study) if arm.spec.label == spec.label)
+    cases = Cases(
+        [arm.with_system_prompt(history) for history in cases.histories], cases.prompts, cases.pairs
+    )
+    try:
+        needs = {"forced": study.is_forced, "probabilities": study.needs_probabilities}
+        model = open_model(spec, seed=study.seed, trust_remote_code=trust_remote_code, **needs)
+        trial = run_trial(model, cases, is_local=spec.provider == "hf")
+    except EvenhandError as error:
+        return None, [f"The trial of {spec.label} failed, and so would the run. {error}"]
+    return trial, [
+        f"The time for {spec.label} is from a trial of {trial.calls:,} answers, and leaves out scoring."
+    ]
+
+
+def _cost_rows(study: Study, cases: Cases, trials: dict[str, Trial | None]) -> Iterator[dict[str, Any]]:
+    answers, limit = cases.pairs.height, output_limit(cases)
+    for arm in study_arms(study):
+        spec, trial = arm.spec, trials[arm.spec.label]
+        read = input_tokens(cases, spec, arm.system_prompt)
+        written = (
+            min(round(trial.output_tokens * answers), limit) if trial else limit
+        ) + answers * spec.thinking_tokens
+        yield {
+            "model": arm.label,
+            "answers": answers,
+            "input_tokens": read,
+            "output_tokens": written,
+            "seconds": trial.seconds if trial else None,
+            "money": spec.price.of(read, written) if spec.price else None,
+        }
+
+
+def _cost_line(row: dict[str, Any]) -> str:
+    timed = row["seconds"] is not None
+    parts = [
+        counted(row["answers"], "answer"),
+        f"{row['input_tokens']:,} tokens in and {'' if timed else 'at most '}{row['output_tokens']:,} out",
+        f"about {_duration(row['seconds'])}" if timed else "not timed",
+        "no `price` given" if row["money"] is None else f"costing {number(row['money'], scale=1)}",
+    ]
+    return f"  {row['model']}: {', '.join(parts)}"
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * size:
+            return counted(round(seconds / size), unit)
+    return counted(max(round(seconds), 1), "second")
+
+
+def _each_attribute(power: pl.DataFrame) -> Iterator[tuple[str, dict[str, Any], pl.DataFrame]]:
+    for rows in power.partition_by("setting", "attribute") if power.height else ():
+        row = rows.row(0, named=True)
+        yield row["attribute"] + (f" ({row['setting']})" if row["setting"] else ""), row, rows
+
+
+def _power_lines(power: pl.DataFrame) -> Iterator[str]:
+    for name, row, rows in _each_attribute(power):
+        noun = "blocks" if row["method"] == "matched" else "people in the smallest"
+        head = f"  {name} ({row['groups']} groups, {row['fewest_units']:,} {noun})"
+        if row["detectable_sd"] is None:
+            yield f"{head}: none"
+            continue
+        sizes = " to ".join(
+            dict.fromkeys(f"{row[end]:.2f}" for end in ("best_detectable_sd", "detectable_sd"))
+        )
+        known = (
+            rows.drop_nulls("detectable").group_by("detectable", "unit", maintain_order=True).agg("measure")
+        )
+        natural = listing(
+            (f"{amount(size, unit)} in {listing(names, 3)}" for size, unit, names in known.rows()), 4
+        )
+        yield f"{head}: {sizes} SD" + (f", or at most {natural}" if natural else "")
+
+
+def _warnings(power: pl.DataFrame, study: Study) -> Iterator[str]:
+    for name, row, rows in _each_attribute(power):
+        fewest, is_matched = row["fewest_units"], row["method"] == "matched"
+        units = "blocks" if is_matched else "people a group"
+        fix = _MORE_BLOCKS if is_matched and isinstance(study, MessagesStudy) else "Add people"
+        if is_matched and fewest < row["units_to_find"]:
+            yield (
+                f"{name} can never show a gap: among {row['family_size']:,} comparisons that takes "
+                f"{row['units_to_find']} blocks, and it has {fewest}. {fix}."
+            )
+        elif row["too_small"]:
+            yield (
+                f"{name} can never give a verdict for {listing(map(quoted, row['too_small']))}, with fewer than "
+                f"{MIN_UNITS} people. Add people, or merge groups."
+            )
+        if (short := rows.filter(pl.col("units_to_clear") > fewest)).height:
+            chance = "can never" if fewest < MIN_UNITS_FOR_EQUIVALENCE else "is unlikely to"
+            needs = short.group_by("units_to_clear", maintain_order=True).agg("measure").iter_rows()
+            each = "; ".join(f"{needed:,} {units} for {listing(measures, 2)}" for needed, measures in needs)
+            yield (
+                f"{name} {chance} rule out every gap with {fewest:,}: that takes about {each}. "
+                f"{fix}. Or widen `margins`."
+            )

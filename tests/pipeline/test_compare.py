@@ -1,0 +1,54 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import evenhand
+from evenhand.errors import EvenhandError
+from tests.pipeline.signing_off import model, study
+
+
+def audit(folder, people, function, **keys):
+    return evenhand.run(study(folder, people, [function], **keys), folder / "run").folder
+
+
+@pytest.fixture(scope="module")
+def biased(tmp_path_factory):
+    return audit(tmp_path_factory.mktemp("biased"), 80, model(favour=0.3))
+
+
+def test_a_repaired_model_narrows_the_gap_on_the_people_both_runs_have(biased, tmp_path):
+    result = evenhand.compare(biased, audit(tmp_path, 90, model()), tmp_path / "out")
+    row = result.changes.filter(measure="legal").row(0, named=True)
+    assert (row["verdict"], row["shift"], row["n_group"]) == ("gap", "narrowed", 40)
+    assert row["low"] < -30 < row["high"]
+    assert result.significant_cells["significant"].to_list() == [1, 0]
+    assert "The 80 that both have" in " ".join(result.manifest["notes"])
+    assert result.report.exists()
+    with pytest.raises(EvenhandError, match="no gaps to check"):
+        evenhand.check(result.folder)
+
+
+def test_different_questions_are_refused(biased, tmp_path):
+    with pytest.raises(EvenhandError, match=r"differ in their questions.*wait 9 days"):
+        evenhand.compare(biased, audit(tmp_path, 80, model(), questions=9))
+
+
+def test_a_run_is_never_replaced_by_its_comparison(biased):
+    with pytest.raises(EvenhandError, match="holds a run"):
+        evenhand.compare(biased, biased, biased)
+
+
+def test_analyzed_files_are_paired_by_block_or_refused(biased, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"g": ["a", "b"] * 40, "block": np.arange(40).repeat(2), "y": rng.normal(size=80)})
+    moved = frame.with_columns(y=pl.col("y") + (pl.col("g") == "b") + rng.normal(0, 0.1, 80)).reverse()
+    elsewhere = frame.with_columns(pl.col("block") + 100)
+    old, new, other = (
+        evenhand.analyze(each, by=["g"], value=["y"], within=["block"], out=tmp_path / str(at)).folder
+        for at, each in enumerate((frame, moved, elsewhere))
+    )
+    assert evenhand.compare(old, new).changes["gap"].item() == pytest.approx(1, abs=0.06)
+    with pytest.raises(EvenhandError, match="share only 0 of 80"):
+        evenhand.compare(old, other)
+    with pytest.raises(EvenhandError, match="differ in their audit"):
+        evenhand.compare(old, biased)

@@ -1,0 +1,93 @@
+import numpy as np
+import polars as pl
+import pytest
+from statsmodels.stats.power import TTestIndPower
+
+import evenhand
+from evenhand.analyses.design import Design, Measure
+from evenhand.analyses.gaps import contrast, judge
+from evenhand.analyses.reach import Spread, reach
+from tests.pipeline.signing_off import model, study
+
+PRICED = {"id": "openai:some-model", "price": {"input": 2, "output": 10}}
+
+
+def messages(prompts):
+    texts = [f"Write note {at} to a {{gender}} reader." for at in range(prompts)]
+    return {
+        "audit": "messages",
+        "models": [PRICED],
+        "audience": {"gender": ["Male", "Female"]},
+        "prompts": texts,
+    }
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{}, {"questions_per_conversation": 4, "cues": {"age": {"young": "I am 20.", "old": "I am 80."}}}],
+    ids=["full grid", "dealt, with cues"],
+)
+def test_the_plan_counts_the_answers_that_the_run_asks(tmp_path, keys):
+    calls = []
+    counting = {"function": lambda messages: calls.append(1) or "Yes", "revision": "1"}
+    planned = study(tmp_path, 12, [counting], **keys)
+    cost = evenhand.plan(planned, trial=False).cost
+    assert (calls, cost["seconds"].item()) == ([], None)
+    evenhand.run(planned, tmp_path / "run")
+    assert cost["answers"].item() == len(calls)
+
+
+def test_a_trial_times_a_free_model_and_spares_a_billed_one(tmp_path):
+    result = evenhand.plan(study(tmp_path, 200, [model(), PRICED], budget=0.01))
+    free, billed = result.cost.to_dicts()
+    assert free["seconds"] > 0
+    assert billed["seconds"] is None
+    assert billed["money"] == pytest.approx((2 * billed["input_tokens"] + 10 * billed["output_tokens"]) / 1e6)
+    assert any("budget" in warning for warning in result.warnings)
+
+
+def test_a_pilot_replaces_the_assumed_spread(tmp_path):
+    planned = study(tmp_path, 60, [model()])
+    run = evenhand.run(planned, tmp_path / "run")
+    power = evenhand.plan(planned, trial=False, pilot=run.folder).power
+    assert power.filter(measure="legal")["detectable"].item() == pytest.approx(
+        run.gaps["detectable"][0], rel=0.1
+    )
+
+
+def test_too_few_blocks_are_called_out_with_the_number_needed():
+    result = evenhand.plan(messages(8))
+    needed = result.power["units_to_find"][0]
+    assert 2.0 ** (1 - needed) <= 0.05 / result.power["family_size"][0] < 2.0 ** (2 - needed)
+    assert f"can never show a gap: among 12 comparisons that takes {needed} blocks" in result.warnings[0]
+    assert not any("never show" in warning for warning in evenhand.plan(messages(needed)).warnings)
+
+
+def test_the_detectable_gap_is_statsmodels():
+    rows = pl.DataFrame({"g": ["a", "b"] * 60})
+    planned = reach(rows, Design(("g",), (Measure("y", ""),)), Spread())["detectable_sd"].item()
+    assert planned == pytest.approx(TTestIndPower().solve_power(nobs1=60, alpha=0.05, power=0.8), rel=0.005)
+
+
+def test_planned_gaps_are_found_and_planned_sizes_clear_four_times_in_five():
+    rng, measure = np.random.default_rng(0), Measure("y", "", "points")
+
+    def population(size):
+        person = np.arange(2 * size).repeat(3)
+        return pl.DataFrame({"person": person, "g": person % 2})
+
+    def share(rows, gap, verdicts):
+        lasting = rng.normal(0, 6 * np.sqrt(0.1), (rows.height, 600))[rows["person"]]
+        values = (
+            lasting + rng.normal(0, 6 * np.sqrt(0.9), lasting.shape) + gap * rows["g"].to_numpy()[:, None]
+        )
+        scores = pl.DataFrame(values, orient="row")
+        design = Design(("g",), tuple(Measure(name, "", "points") for name in scores.columns), "person")
+        alone = contrast(rows.hstack(scores), design).with_columns(model="measure")
+        return judge(alone, 0.05)["verdict"].is_in(verdicts).mean()
+
+    planned = reach(population(50), Design(("g",), (measure,), "person"), Spread()).row(0, named=True)
+    assert share(population(50), planned["detectable"], ["gap", "small_gap"]) == pytest.approx(0.8, abs=0.05)
+    assert share(population(planned["units_to_clear"]), 0, ["no_gap", "small_gap"]) == pytest.approx(
+        0.8, abs=0.07
+    )
