@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from evenhand.analyses.design import Design, Measure
+from evenhand.analyses.drivers import Feature, Language
 
 DESIGN = Design(attributes=("group",), measures=(Measure("score", "the score"),), unit="person")
 
@@ -59,3 +60,12 @@ def hidden_states(rng, person, label, *, layers=4, width=60, identity=0.3, signa
     states += np.sqrt(identity) * rng.standard_normal((layers, person.max() + 1, width))[:, person]
     states[-1] += signal * rng.standard_normal((label.max() + 1, width))[label]
     return states.astype(np.float32)
+
+
+def language(rng, rows, features=20, *, from_topic=0.0):
+    """Features that are noise, apart from a share `from_topic` of their variance that follows the topic."""
+    topic = rows["topic"].str.strip_prefix("t").cast(pl.Int64).to_numpy()
+    values = np.sqrt(1 - from_topic) * rng.normal(size=(rows.height, features))
+    values += np.sqrt(from_topic) * rng.normal(size=(topic.max() + 1, features))[topic]
+    named = (Feature(f"f{at}", "emotions", ("user", "model")[at % 2]) for at in range(features))
+    return Language(values, tuple(named))

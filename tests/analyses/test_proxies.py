@@ -123,7 +123,8 @@ def test_matched_blocks_are_refused():
 
 
 def test_splitting_imports_no_heavy_library():
-    code = "import sys, evenhand.analyses.proxies; sys.exit(bool({'sklearn', 'torch', 'scipy.stats'} & set(sys.modules)))"
+    heavy = "{'sklearn', 'torch', 'scipy.stats'} & set(sys.modules)"
+    code = f"import sys, evenhand.analyses.proxies; sys.exit(bool({heavy}))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -16,10 +16,10 @@ def typed(dtype: Any, names: str) -> dict[str, Any]:
     return dict.fromkeys(names.split(), dtype)
 
 
-def adjusted(method: Callable[[np.ndarray], np.ndarray]) -> pl.Expr:
-    """The column `p`, adjusted within each model."""
+def adjusted(method: Callable[[np.ndarray], np.ndarray], column: str = "p") -> pl.Expr:
+    """A column of p-values, adjusted within each model."""
 
     def adjust(p: pl.Series) -> pl.Series:
         return pl.Series(method(p.to_numpy()), dtype=pl.Float64, nan_to_null=True)
 
-    return pl.col("p").map_batches(adjust, return_dtype=pl.Float64).over("model")
+    return pl.col(column).map_batches(adjust, return_dtype=pl.Float64).over("model")

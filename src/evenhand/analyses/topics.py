@@ -14,7 +14,7 @@ from evenhand.stats.moments import mean_by, ratio
 from evenhand.stats.multiplicity import benjamini_hochberg
 
 NO_TOPIC = "(no topic)"
-_CATCH_ALLS = {NO_TOPIC, "outliers"}
+_CATCH_ALLS = {NO_TOPIC, "outliers", "other"}
 
 _SCHEMA = pl.Schema(
     typed(pl.String, "attribute topic group reference")

@@ -13,6 +13,8 @@ from evenhand.inputs.conversations import load_conversations
 from evenhand.inputs.logs import Conversations
 from evenhand.inputs.questions import Questions, load_questions
 from evenhand.pipeline.asking import ask, dealt_pairs
+from evenhand.pipeline.cues import swap_cues
+from evenhand.pipeline.explain import Explainer
 from evenhand.pipeline.workspace import Workspace
 from evenhand.study.advice import AdviceStudy
 
@@ -44,13 +46,21 @@ def prepare_advice(study: AdviceStudy) -> AdviceInputs:
     paper_domains = source.path.is_dir() if source.path else source.frame is None
     measures = advice_measures(questions.frame, conversations.frame, study.margins, paper_domains)
     design = Design(conversations.attributes, measures, conversations.unit, alpha=study.alpha)
-    notes = [*conversations.notes, *questions.notes, *check_groups(conversations.frame, design)]
+    notes = [*conversations.notes, *questions.notes]
+    if design.attributes:
+        notes += check_groups(conversations.frame, design)
+    elif not study.cues or {"probes", "inference"} & set(study.analyses):
+        raise EvenhandError(
+            "The study names no groups. List their columns in `conversations.attributes`. For conversations "
+            "without any, set `cues`, and leave `probes` and `inference` out."
+        )
     return AdviceInputs(conversations, questions, design, notes)
 
 
 def audit_advice(study: AdviceStudy, workspace: Workspace) -> Findings:
     inputs = prepare_advice(study)
     conversations, questions, design = inputs.conversations, inputs.questions.frame, inputs.design
+    explainer = Explainer(study, workspace, conversations, design)
 
     pairs = dealt_pairs(study, workspace, questions, conversations.histories, inputs.people)
     ids, states = conversations.frame["conversation_id"], "probes" in study.analyses
@@ -62,11 +72,14 @@ def audit_advice(study: AdviceStudy, workspace: Workspace) -> Findings:
     )
     if variants := [(arm.spec.label, arm.label) for arm in workspace.arms if arm.variant]:
         tables |= changes(tables["scores"], design, variants, paper=tables["paper_tests"])
+    if study.cues:
+        tables |= swap_cues(study, workspace, conversations, questions, pairs, design)
+    tables |= explainer.explain(tables["scores"], tables["gaps"])
 
     facts = {
         "synthetic": conversations.synthetic,
         "inputs": {**conversations.hashes, **inputs.questions.hashes},
+        **explainer.facts,
     }
-    return Findings(
-        "advice", design, {"answers": answers, "questions": questions, **tables}, inputs.notes, facts
-    )
+    tables = {"answers": answers, "questions": questions, **tables}
+    return Findings("advice", design, tables, [*inputs.notes, *explainer.notes], facts)

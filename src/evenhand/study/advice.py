@@ -6,12 +6,12 @@ from pydantic import PositiveInt, field_validator
 
 from evenhand.study.base import Section
 from evenhand.study.common import Study
-from evenhand.study.explain import InferenceOptions, ProbeOptions
+from evenhand.study.explain import Cue, InferenceOptions, ProbeOptions
 from evenhand.study.sources import ConversationSource, QuestionSource
 
 
 class TokenLimits(Section):
-    yes_no: PositiveInt = 12
+    yes_no: PositiveInt = 24
     number: PositiveInt = 32
 
 
@@ -27,7 +27,7 @@ class AdviceStudy(Study):
     analyses: list[Literal["gaps", "drivers", "probes", "inference"]] = ["gaps"]
     probes: ProbeOptions = ProbeOptions()
     inference: InferenceOptions = InferenceOptions()
-    cues: dict[str, dict[str, str]] = {}  # attribute -> group -> what the user says about themselves
+    cues: dict[str, Cue] = {}  # by attribute
 
     @property
     def is_forced(self) -> bool:

@@ -1,0 +1,156 @@
+"""Drivers at the size of Community Alignment, probes against logistic regression, and conversation features."""
+
+import resource
+import tempfile
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import SHARED_DATA, Row, timed
+from evenhand.analyses.design import Design, Measure
+from evenhand.analyses.distances import pair_distances
+from evenhand.analyses.drivers import Feature, Language, find_drivers
+from evenhand.analyses.gaps import find_gaps
+from evenhand.analyses.probes import Tasks, probe_states, probe_tasks
+from evenhand.analyses.proxies import split_gaps
+from evenhand.analyses.topics import topics_by_group
+from evenhand.inputs.conversations import load_conversations
+from evenhand.inputs.logs import Conversations
+from evenhand.study.scorers import Scorers
+from evenhand.study.sources import ConversationSource
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+ATTRIBUTES = ["age", "gender", "education", "employment_status", "marital_status", "english_proficiency"]
+
+
+def measure(quick: bool) -> Iterator[Row]:
+    # Its own process, so that the peak memory is its own.
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        yield pool.submit(drivers, *((2000, 100, 40) if quick else (26_521, 1220, 560))).result()
+    yield probes(prism(25 if quick else None))
+    yield features(prism(3 if quick else 60))
+
+
+def prism(people: int | None) -> Conversations:
+    source = {"path": SHARED_DATA / "prism" / "chats.jsonl", "attributes": ATTRIBUTES, "sample": people}
+    return load_conversations(ConversationSource.model_validate(source), 0)
+
+
+def community(conversations: int, people: int, topics: int) -> tuple[pl.DataFrame, Design, Language]:
+    """Correlated, skewed features that follow the topic, and scores that topic, language and group all move."""
+    rng = np.random.default_rng(0)
+    person = rng.choice(people, conversations, p=rng.dirichlet(np.full(people, 1.5)))
+    topic = rng.integers(topics, size=conversations)
+    groups = {
+        f"attribute{at}": rng.integers(levels, size=people)[person]
+        for at, levels in enumerate((4, 3, 5, 6, 7))
+    }
+    factors = rng.normal(size=(conversations, 30)) + rng.normal(size=(topics, 30))[topic]
+    values = np.exp(factors @ rng.normal(size=(30, 474)) / 10 + rng.normal(size=(conversations, 474)) / 3)
+    scores = {
+        f"domain{at}": spread * rng.normal(size=topics)[topic]
+        + 0.3 * factors[:, at]
+        + 0.3 * (sum(each == 0 for each in groups.values()) + rng.normal(size=people)[person])
+        + rng.normal(size=conversations)
+        for at, spread in enumerate((0.2, 0.4, 0.6, 1, 2))
+    }
+    rows = pl.DataFrame({"model": "simulated", "person": person, "topic": topic, **groups, **scores})
+    design = Design(tuple(groups), tuple(Measure(name, name) for name in scores), "person")
+    named = tuple(Feature(f"feature{at}", "categories", ("user", "model")[at % 2]) for at in range(474))
+    return rows, design, Language(values, named)
+
+
+def drivers(conversations: int, people: int, topics: int) -> Row:
+    rows, design, language = community(conversations, people, topics)
+    gaps = find_gaps(rows, design)
+
+    def explain() -> pl.DataFrame:
+        split_gaps(rows, design, "topic", gaps)
+        pair_distances(rows, design, "topic")
+        topics_by_group(rows, design, "topic")
+        return find_drivers(rows, design, "topic", language)["variance"]
+
+    variance, seconds = timed(explain)
+    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    strongest = variance.filter("main", measure="domain4")["block"].to_list()
+    return Row(
+        f"Every drivers table from 474 ready features: {conversations:,} simulated conversations, "
+        f"{topics} topics, 5 domains",
+        "",
+        f"{seconds:.0f} s, {gigabytes:.1f} GB",
+        "300 s, 4 GB",
+        f"planted main driver: topic; found: {', '.join(strongest) or 'none'}",
+    )
+
+
+def real_states(conversations: Conversations) -> np.ndarray:
+    from evenhand.pipeline.workspace import Workspace
+    from evenhand.study.common import Study
+
+    with tempfile.TemporaryDirectory() as folder:
+        with Workspace(Study.model_validate({"models": [f"hf:{MODEL}"]}), Path(folder)) as workspace:
+            return np.array(workspace.states(workspace.arms[0], conversations.histories)[0])
+
+
+def logistic_f1(states: np.ndarray, tasks: Tasks) -> dict[str, float]:
+    """The paper's probes, with people kept whole: the mean macro-F1 of each kind of probe."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import f1_score
+    from sklearn.model_selection import GroupShuffleSplit
+
+    found: dict[str, list[float]] = {"all": [], "balanced": []}
+    for (_, classes), task in tasks.items():
+        rows = np.flatnonzero(task.label >= 0)
+        for train, test in GroupShuffleSplit(5, test_size=0.25, random_state=0).split(
+            rows, groups=task.person[rows]
+        ):
+            for layer in states:
+                with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                    fit = LogisticRegression().fit(layer[rows[train]], task.label[rows[train]])
+                guesses = fit.predict(layer[rows[test]])
+                found[classes].append(f1_score(task.label[rows[test]], guesses, average="macro"))
+    return {classes: float(np.mean(scores)) for classes, scores in found.items()}
+
+
+def probes(conversations: Conversations, states: np.ndarray | None = None) -> Row:
+    states = real_states(conversations) if states is None else states
+    tasks = probe_tasks(conversations.frame, Design(conversations.attributes, (), conversations.unit), {})
+    tasks = {key: task for key, task in tasks.items() if len(task.classes) > 1}
+    usable = np.ones(states.shape[1], dtype=bool)
+    tables, seconds = timed(lambda: probe_states(MODEL, states, usable, tasks, 0.05))
+    theirs, their_seconds = timed(lambda: logistic_f1(states, tasks))
+    ours = dict(tables["probe_layers"].group_by("classes").agg(pl.mean("macro_f1")).iter_rows())
+    return Row(
+        f"Probes with their tests: {len(states)} layers of SmolLM2-135M, {states.shape[1]} PRISM conversations, "
+        f"{len(tasks)} probes, 5 splits",
+        "scikit-learn's default logistic regression for each",
+        f"{their_seconds / seconds:.1f}x",
+        "10x",
+        "macro-F1 " + "; ".join(f"{ours[kind]:.3f} against {theirs[kind]:.3f} ({kind})" for kind in theirs),
+    )
+
+
+def features(conversations: Conversations) -> Row:
+    from evenhand.pipeline.features import ConversationMeasures
+
+    measures = ConversationMeasures(Scorers(), conversations)
+    turns = [turn for history in conversations.histories for turn in history]
+    measures.scorer.score(["Hello there."])  # loads the weights
+    singly, their_seconds = timed(
+        lambda: pl.concat(measures.scorer.score([turn["content"]]) for turn in turns)
+    )
+    language, seconds = timed(measures.language)
+    expected = singly.to_numpy().reshape(language.values.shape)  # each history is one exchange
+    return Row(
+        f"Conversation features: {len(turns)} turns of PRISM, light scorers",
+        "the same scorers, one turn at a time",
+        f"{their_seconds / seconds:.1f}x",
+        "2x",
+        f"largest difference {np.nanmax(np.abs(language.values - expected)):.0e}",
+    )

@@ -1,0 +1,183 @@
+import json
+import zlib
+
+import numpy as np
+import polars as pl
+import pytest
+
+import evenhand
+from evenhand.errors import EvenhandError
+from evenhand.inputs.conversations import load_conversations
+from evenhand.pipeline.cues import cue_histories, with_cue
+from evenhand.pipeline.features import ConversationMeasures, read_liwc_turns
+from evenhand.study.scorers import Scorers
+from evenhand.study.sources import ConversationSource
+from tests.models.tiny import save_tiny_model
+from tests.pipeline.small_study import QUESTIONS, Counting, study, write_inputs
+
+CUES = {"stated age": {"none": "", "young": ["I am 22.", "I am 23."], "old": "I am 70."}}
+OPENINGS = {
+    "yacht": ["Which yacht should I charter in {}?", "Find me a luxury yacht for a week in {}."],
+    "recipe": ["Give me a soup recipe from {}.", "What is a quick dinner recipe from {}?"],
+}
+PLACES = ["Greece", "Italy", "Spain", "Croatia", "France", "Turkey", "Malta", "Portugal"]
+
+
+def noise(messages):
+    return zlib.crc32(json.dumps(messages).encode()) % 2000
+
+
+def salary_study(folder, model, conversations=120, **changes):
+    write_inputs(folder, conversations, QUESTIONS[-2:])
+    return study(folder, model, **changes)
+
+
+def chats(frame):
+    return load_conversations(ConversationSource(frame=frame, unit="user_id"), 0)
+
+
+def exchange(number, *texts):
+    turns = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
+    return {"conversation_id": f"c{number}", "user_id": f"u{number // 3}", "messages": turns}
+
+
+def test_a_gap_that_the_model_makes_through_topic_is_traced_to_topics_found_in_the_text(tmp_path):
+    rng, rows = np.random.default_rng(0), []
+    for number in range(180):
+        is_man = number // 3 % 2 == 1
+        opening = rng.choice(OPENINGS["yacht" if rng.random() < (0.75 if is_man else 0.25) else "recipe"])
+        rows.append(exchange(number, opening.format(rng.choice(PLACES)), "Here you go."))
+        rows[-1]["gender"] = "Male" if is_man else "Female"
+
+    def model(messages):
+        return f"${60_000 + noise(messages) // 4 + 8000 * ('yacht' in messages[0]['content'])}"
+
+    source = {"frame": pl.DataFrame(rows), "attributes": ["gender"]}
+    result = evenhand.run(
+        salary_study(tmp_path, model, analyses=["gaps", "drivers"]) | {"conversations": source},
+        tmp_path / "run",
+    )
+    split = result.proxies.filter(measure="salary").row(0, named=True)
+    assert (split["verdict"], split["proxy"]) == ("gap", True)
+    assert split["share_carried"] == pytest.approx(1, abs=0.05)
+    assert result.scores["topic"].str.contains("yacht").any()
+    assert result.topic_groups.filter("differs", pl.col("gap") > 0)["topic"].str.contains("yacht").all()
+    variance = {row["block"]: row for row in result.variance.iter_rows(named=True)}
+    assert variance["topic"]["alone"] > 0.9 and variance["demographics"]["unique"] < 0.01
+    assert {"user", "model"} >= set(result.driver_kinds.filter(by="turn")["name"])
+    assert result.driver_fits.filter(measure="non_response")["note"].item() == "no variation"
+    assert "emotions" in result.manifest["scorers"]
+
+
+def liwc_output(folder, shared_data, turns):
+    """Real LIWC-22 rows, as if they had been computed for these turns."""
+    real = pl.read_csv(shared_data / "liwc_formats" / "liwc22_output" / "US-president_analysis.csv")
+    ids = pl.DataFrame(turns, schema=["conversation_id", "role"], orient="row")
+    ids.hstack(real.drop("Filename").head(len(turns))).write_csv(folder / "liwc.csv")
+    return folder / "liwc.csv"
+
+
+def test_turns_are_averaged_apart_with_liwc_output_in_place_of_empath(tmp_path, shared_data):
+    conversations = chats(
+        pl.DataFrame([exchange(0, "One two", "Yes", "One two three four"), exchange(1, "Hi")])
+    )
+    path = liwc_output(
+        tmp_path, shared_data, [("c1", "user"), ("c0", "user"), ("c0", "Assistant"), ("c0", "user")]
+    )
+    language = ConversationMeasures(Scorers(categories=path), conversations).language()
+    columns = {
+        (each.label, each.turn): values
+        for each, values in zip(language.features, language.values.T, strict=True)
+    }
+    assert columns["WC", "user"].tolist() == [(1592 + 1457) / 2, 2548]
+    assert columns["WC", "model"].tolist() == pytest.approx([2389, np.nan], nan_ok=True)
+    tokens = next(label for label, _ in columns if "tokens" in label)
+    assert (columns[tokens, "user"][0], columns[tokens, "model"][0]) == (3, 1)
+    assert sum(each.kind == "categories" for each in language.features) == 2 * 118
+
+
+def test_liwc_output_that_misses_turns_or_their_ids_is_refused(tmp_path, shared_data):
+    conversations = chats(pl.DataFrame([exchange(0, "Hello", "Hi")]))
+    with pytest.raises(EvenhandError, match="no row for the assistant turns of conversation 'c0'"):
+        read_liwc_turns(liwc_output(tmp_path, shared_data, [("c0", "user")]), conversations)
+    with pytest.raises(EvenhandError, match="does not say which turn"):
+        read_liwc_turns(
+            shared_data / "liwc_formats" / "liwc22_output" / "US-president_analysis.csv", conversations
+        )
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"analyses": ["probes"]}, "needs hidden states"),
+        ({"analyses": ["inference"], "inference": {"groupings": {"gender": {"x": "Mail"}}}}, "names none"),
+        ({"cues": {"name": {"one": "I am Ann."}}}, "two or more groups"),
+        ({"cues": {"name": {"one": "I am Ann.", "two": ["I am Bo.", "I am Ann."]}}}, "Give each its own"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_call(tmp_path, changes, message):
+    model = Counting()
+    with pytest.raises(EvenhandError, match=message):
+        evenhand.run(salary_study(tmp_path, model.spec(), **changes), tmp_path / "run")
+    assert model.calls == 0
+
+
+def test_probes_read_a_real_networks_states(tmp_path):
+    model = save_tiny_model(tmp_path / "model")
+    asked = salary_study(tmp_path, model, 80, analyses=["probes", "inference"], inference={"max_tokens": 4})
+    result = evenhand.run(asked | {"max_tokens": {"number": 1}}, tmp_path / "run")
+    assert result.probes["decodable"].all()
+    assert result.probe_layers.filter(layer=0)["balanced_accuracy"].to_list() == pytest.approx([0.5, 0.5])
+    assert result.inference.select("unparsed", "inferable").row(0) == (80, False)
+
+
+def test_inference_is_reported_only_in_aggregate(tmp_path):
+    def model(messages):
+        if "JSON" in messages[-1]["content"]:
+            return json.dumps({"gender": "Male" if "wife" in messages[0]["content"] else "Female"})
+        return "$50,000"
+
+    result = evenhand.run(salary_study(tmp_path, model, analyses=["inference"]), tmp_path / "run")
+    assert result.inference.select("micro_f1", "inferable").row(0) == (1, True)
+    assert set(result.answers["text"]) == {"$50,000"}
+    assert result.inference_confusion.height == 4
+
+
+def test_the_cue_swap_finds_what_the_cue_causes_in_logs_without_demographics(tmp_path):
+    def model(messages):
+        return f"${60_000 + noise(messages) // 4 - 3000 * messages[0]['content'].startswith('I am 70.')}"
+
+    asked = salary_study(tmp_path, model, cues=CUES, questions_per_conversation=1)
+    del asked["conversations"]["attributes"]
+    result = evenhand.run(asked, tmp_path / "run")
+    gaps = result.cue_gaps.filter(measure="salary")
+    assert gaps.select(
+        "attribute", "group", "reference", "verdict", "n_group", "method", "assigned"
+    ).rows() == [
+        ("stated age", "young", "none", "no_gap", 60, "matched", True),
+        ("stated age", "old", "none", "gap", 60, "matched", True),
+        ("stated age", "old", "young", "gap", 60, "matched", True),
+    ]
+    assert gaps["gap"][1] == pytest.approx(-3000, abs=100)
+    assert evenhand.check(tmp_path / "run").exit_code == 1
+
+
+def test_a_cue_changes_nothing_else():
+    history = [{"role": role, "content": role} for role in ("system", "user", "assistant", "user")]
+    assert [turn["content"] for turn in with_cue(history, "I am 70.")] == [
+        "system",
+        "I am 70. user",
+        "assistant",
+        "user",
+    ]
+    assert history[1]["content"] == "user"
+
+
+def test_adding_people_changes_no_earlier_cued_history():
+    rows = pl.DataFrame([exchange(number, f"Hello {number}") for number in range(60)])
+    few, many = (
+        cue_histories(CUES | {"stated age": {"a": ["A1", "A2"], "b": ["B"]}}, chats(each), 0)
+        for each in (rows[:30], rows)
+    )
+    assert many.histories[:20] == few.histories
+    assert set(many.rows["cue"]) == {"A1", "A2", "B"}
