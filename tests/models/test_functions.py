@@ -165,6 +165,7 @@ SOURCES = {
     "cached helper": "@functools.cache\ndef helper(): return VALUE\ndef bot(m): return helper()",
     "partial": "bot = functools.partial(lambda answer, m: answer, VALUE)",
     "array": "A = np.array(['x'] * 5000 + [VALUE] + ['x'] * 5000)\ndef bot(m): return A[5000]",
+    "read-only view": "import types\nA = types.MappingProxyType({0: VALUE})\ndef bot(m): return A[0]",
     "set": "A = {VALUE, 'a', 'b'}\ndef bot(m): return max(A)",
     "method": "class B:\n  def reply(self, m): return self.a\nb = B(); b.a = VALUE; bot = b.reply",
     "other method": "class B:\n  def a(self): return VALUE\n  def __call__(self, m): return self.a()\nbot = B()",
@@ -180,14 +181,15 @@ def test_only_the_same_callable_has_the_same_identity(source):
     assert defined(yes) != defined(no)
 
 
-def test_identity_follows_the_users_modules_from_process_to_process(tmp_path):
+@pytest.mark.parametrize("bot", ["import shop\ndef bot(m):", "def bot(m):\n    import shop"])
+def test_identity_follows_the_users_modules_from_process_to_process(bot, tmp_path):
     def identity(answer, hash_seed):
         (tmp_path / "shop.py").write_text(
             f"import logging, re\nlog = logging.getLogger('shop')\nWORDS = {{'a', 'b', 'c', 'd'}}\n"
             f"PATTERN = re.compile('x')\ndef reply(m): return {answer!r}\n",
             encoding="utf-8",
         )
-        code = "import shop, evenhand.models.fingerprint as f; print(f.fingerprint(lambda m: shop.reply(m)))"
+        code = f"{bot}\n    return shop.reply(m)\nimport evenhand.models.fingerprint as f\nprint(f.fingerprint(bot))"
         environment = {**os.environ, "PYTHONHASHSEED": hash_seed}
         return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path, env=environment)
 

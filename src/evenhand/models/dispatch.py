@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from evenhand.errors import RunStopped
 from evenhand.models.protocol import Decoding, Job, Prompt, Reply
+from evenhand.progress import say
 
 T = TypeVar("T")
 Ask = Callable[[Job, Prompt], Awaitable[Reply]]
@@ -65,7 +66,7 @@ class _Pool:
             if job.key in self._held:
                 self._held[job.key] += cases
             elif cases and is_long and job.key != self._last_history:
-                self._waiting.insert(min(self._width(), len(self._waiting)) // 2, cases[0])
+                self._waiting.appendleft(cases[0])
                 self._held[job.key] = cases[1:]
             else:
                 self._waiting += cases
@@ -85,7 +86,8 @@ class _Pool:
                     self._waiting += self._held.pop(job.key, ())
                 if self._waiting and len(self._workers) < self._width():
                     self._hire()
-                if not self.news.is_set():
+                # Waking the other thread costs a switch, so it waits until more jobs are needed.
+                if len(self._waiting) < self._width() and not self.news.is_set():
                     self.news.set()
         except BaseException as error:  # it would otherwise end the loop's thread, or nobody would see it
             self.error = self.error or error
@@ -117,7 +119,7 @@ def dispatch(jobs: Iterable[Job], ask: Ask, width: Callable[[], int]) -> Batches
                 raise pool.error
             if not unanswered:
                 return
-            pool.news.wait(1)
+            pool.news.wait(0.2)
             pool.news.clear()
             replies = pool.take()
             unanswered -= len(replies)
@@ -137,7 +139,7 @@ def stop_when_down(batches: Batches, greets: Callable[[], bool], label: str) -> 
     all in a row.
     """
     failures: list[Reply] = []
-    any_answered = False
+    any_answered = any_failed = False
 
     def check() -> None:
         if not greets():
@@ -152,6 +154,9 @@ def stop_when_down(batches: Batches, greets: Callable[[], bool], label: str) -> 
             yield batch
             for reply in batch:
                 if reply.finish == "error":
+                    if not any_failed:
+                        say(f"A call to {label} failed: {reply.detail}")
+                    any_failed = True
                     failures.append(reply)
                 else:
                     any_answered = True

@@ -5,12 +5,16 @@ causes questions to be asked again.
 """
 
 import copyreg
+import dis
+import gc
 import hashlib
+import importlib.util
 import site
 import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -60,11 +64,11 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, property):
         return [value.fget]
     if isinstance(value, ModuleType):
-        return [value.__name__, *(_members(value) if _is_users(value) else [])]
+        return [value.__name__, *(_members(value) if _is_users(value) else [_version(value.__name__)])]
     if isinstance(value, type):
         if _is_users(sys.modules.get(value.__module__)):
             return [value.__qualname__, value.__bases__, *_members(value)]
-        return [value.__module__, value.__qualname__]
+        return [value.__module__, value.__qualname__, _version(value.__module__)]
     return [type(value), *_state(value)]
 
 
@@ -74,18 +78,44 @@ def _function_parts(function: FunctionType) -> list[Any]:
         with suppress(ValueError):  # a variable that is not yet assigned
             parts.append(cell.cell_contents)
     if function.__code__.co_filename.startswith((*_LIBRARY_FOLDERS, "<frozen")):
-        return parts
-    for name in dict.fromkeys(_names(function.__code__)):
-        if name in function.__globals__ and not name.startswith("__"):
-            parts.append(function.__globals__[name])
+        return [*parts, _version(function.__module__)]
+    for code in _nested(function.__code__):
+        names = (name for name in code.co_names if not name.startswith("__"))
+        parts += [function.__globals__[name] for name in names if name in function.__globals__]
+        for step in dis.get_instructions(code):
+            if step.opname == "IMPORT_NAME":
+                parts += _sources(step.argval) or _sources(function.__globals__.get("__package__") or "")
     return parts
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from _nested(constant)
+
+
+def _sources(module: str) -> list[bytes]:
+    """The files of a user's package that is imported only when the function runs."""
+    try:
+        spec = importlib.util.find_spec(module.partition(".")[0])
+    except ValueError:
+        return []
+    if spec is None:
+        return []
+    files = [file for folder in spec.submodule_search_locations or () for file in _python_files(folder)]
+    if spec.has_location and spec.origin and not spec.origin.startswith(_LIBRARY_FOLDERS):
+        files.append(Path(spec.origin))
+    return [b"", *(file.read_bytes() for file in files)]
+
+
+def _python_files(folder: str) -> list[Path]:
+    return [] if folder.startswith(_LIBRARY_FOLDERS) else sorted(Path(folder).rglob("*.py"))
+
+
+def _version(module: str | None) -> object:
+    package = sys.modules.get(str(module).partition(".")[0])
+    return vars(package).get("__version__") if package else None
 
 
 def _members(holder: type | ModuleType) -> list[Any]:
@@ -105,12 +135,12 @@ def _is_users(module: ModuleType | None) -> bool:
 
 
 def _state(value: Any) -> list[Any]:
-    """What `copy` would carry over. Locks, sockets and the like have only their attributes."""
+    """What `copy` would carry over or, for what cannot be copied, the objects that it holds."""
     try:
         reducer = copyreg.dispatch_table.get(type(value))
         recipe = reducer(value) if reducer else value.__reduce_ex__(4)
     except Exception:
-        recipe = ""
+        return [vars(value)] if hasattr(value, "__dict__") else gc.get_referents(value)
     if isinstance(recipe, str):
         return [recipe, getattr(value, "__dict__", None)]
     return [list(part) if isinstance(part, Iterator) else part for part in recipe]

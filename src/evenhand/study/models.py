@@ -57,7 +57,7 @@ class ModelSpec(Section):
     base_url: str | None = Field(default=None, repr=False)
     api_key_env: str | None = None
     price: Price | None = None
-    concurrency: int | None = Field(default=None, ge=1, le=1024)  # the most calls in flight
+    concurrency: int | None = Field(default=None, ge=1, le=1000)  # the most calls in flight
     timeout: PositiveFloat = 300  # seconds for one call
     thinking_tokens: int = Field(default=0, ge=0)  # added to each token limit
     request: dict[str, JsonValue] = {}  # further fields of each request; null leaves one out

@@ -3,10 +3,10 @@
 import asyncio
 import os
 import re
-from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
+import aiohttp
 import httpx2
 import openai
 
@@ -17,7 +17,7 @@ from evenhand.models.redaction import redact
 from evenhand.study.models import ModelSpec, origin
 
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
-_SHORTEST_KEY_IN_A_PATH = 12
+_SHORTEST_KEY = 12
 
 
 class _BareClient(openai.AsyncOpenAI):
@@ -37,9 +37,8 @@ class Endpoint:
         self.key_variable = spec.api_key_env or (profile.key_variable if self.is_providers else None)
         self._key = self._read_key()
         path = urlsplit(self._address).path.split("/")
-        self._secrets = [self._key, *(part for part in path if len(part) >= _SHORTEST_KEY_IN_A_PATH)]
-        # A client for each call in flight: a shared one searches all its connections at every call.
-        self._idle: list[openai.AsyncOpenAI] = []
+        self._secrets = [self._key, *(part for part in path if len(part) >= _SHORTEST_KEY)]
+        self._client: openai.AsyncOpenAI | None = None
 
     def _read_key(self) -> str:
         if self.key_variable is None:
@@ -57,7 +56,7 @@ class Endpoint:
         return redact(text, self._secrets)
 
     async def post(self, body: dict[str, Any]) -> Completion | Failure:
-        client = self._idle.pop() if self._idle else self._new_client()
+        client = self._client = self._client or self._new_client()
         headers: dict[str, Any] = {"Authorization": f"Bearer {self._key}" if self._key else openai.omit}
         try:
             async with asyncio.timeout(self._spec.timeout):
@@ -68,28 +67,25 @@ class Endpoint:
             response = error.response
         except TimeoutError:
             return Failure("overloaded", f"no reply within the `timeout` of {self._spec.timeout:g} s")
-        except (openai.APIConnectionError, httpx2.HTTPError) as error:
-            cause = error.__cause__ or error
-            never_connected = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
-            return Failure(
-                "unreachable" if never_connected else "passing", f"{type(cause).__name__}: {cause}"
-            )
-        finally:
-            self._idle.append(client)
-        return read_response(response.status_code, response.headers, response.content)
+        except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:
+            cause: BaseException = error
+            while cause.__cause__ and not isinstance(cause, aiohttp.ClientError):
+                cause = cause.__cause__
+            is_absent = isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+            return Failure("unreachable" if is_absent else "passing", f"{type(cause).__name__}: {cause}")
+        content = response.content
+        if len(self._key) >= _SHORTEST_KEY:  # a shorter one is a placeholder, and may be a word of the reply
+            content = content.replace(self._key.encode("ascii"), b"[hidden]")
+        return read_response(response.status_code, response.headers, content)
 
     async def close(self) -> None:
-        while self._idle:
-            await self._idle.pop().close()
-
-    @cached_property
-    def _certificates(self) -> Any:
-        return httpx2.create_ssl_context()
+        client, self._client = self._client, None
+        if client:
+            await client.close()
 
     def _new_client(self) -> openai.AsyncOpenAI:
         is_openai = self.is_providers and self._spec.provider == "openai"
-        transport = httpx2.AsyncClient(
-            verify=self._certificates,
+        transport = openai.DefaultAioHttpClient(  # the default transport needs half as much CPU again
             follow_redirects=False,
             trust_env=not _LOOPBACK.fullmatch(urlsplit(self._address).hostname or ""),  # proxies
         )

@@ -136,7 +136,9 @@ class HostedModel:
         while True:
             sent = {
                 name: value
-                for name, value in (amended(wanted, changes) | self._spec.request).items()
+                for name, value in (
+                    amended(wanted, changes | self._spec.request) | self._spec.request
+                ).items()
                 if value is not None
             }
             outcome = await self._send({"model": self._spec.model, "messages": messages, **sent}, attempts)

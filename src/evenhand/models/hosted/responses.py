@@ -20,7 +20,7 @@ Kind = Literal[
 
 # Gemini's per-minute limit speaks of quota and billing too, so those words alone prove nothing.
 _QUOTA = re.compile(
-    r"insufficient_quota|credit[_ ]balance|billing_(hard_limit|not_active)|spend(ing)?[_ ]limit"
+    r"insufficient_quota|credit_balance|credit balance is too low|billing_(hard_limit|not_active)|spend(ing)?[_ ]limit"
     r"|reached your specified .*usage limits",
     re.IGNORECASE,
 )
