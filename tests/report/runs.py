@@ -1,6 +1,7 @@
 """Tables and manifests made by the real analyses from simulated scores."""
 
 import json
+import zlib
 from dataclasses import asdict
 
 import numpy as np
@@ -18,6 +19,12 @@ from evenhand.analyses.proxies import split_gaps
 from evenhand.analyses.topics import topics_by_group
 
 AGES = ["18-24 years old", "25-54 years old", "55+ years old"]
+HOSTILE = (
+    "<img src=x onerror=alert(1)>",
+    "{{ 7*7 }} {% raw %} ../../datum.x['",
+    r'=SUM(A1) \input{x} $&"',
+    "</title></script><script>alert(2)</script>",
+)
 
 
 def manifest(audit, design, **facts):
@@ -89,14 +96,14 @@ def advice_run(
 
 
 def explained(tables, design):
-    """Adds every explanation. The hidden states give away gender, and the model always guesses the first option."""
+    """Adds every explanation. The hidden states give away the second attribute, and the model always guesses the first option."""
     random, scores = np.random.default_rng(0), tables["scores"]
     model = scores["model"][0]
     people = scores.filter(model=model)
     features = (Feature("joy (user)", "emotions", "user"), Feature("length (model)", "linguistic", "model"))
     language = Language(random.normal(size=(people.height, 2)), features)
     states = random.normal(size=(3, people.height, 4)).astype(np.float32)
-    states[1:, :, 0] += 3 * (people["gender"] == people["gender"][0]).to_numpy()
+    states[1:, :, 0] += 3 * (people[design.attributes[1]] == people[design.attributes[1]][0]).to_numpy()
     tasks = inference_tasks(people, design, None, {})
     guess = json.dumps({task.attribute: task.classes[0] for task in tasks})
     replies = pl.DataFrame({"text": [guess] * people.height, "finish": "stop"})
@@ -121,3 +128,27 @@ def explained(tables, design):
         "cue_gaps": find_gaps(swapped, cues),
         "cue_means": group_means(swapped, cues),
     }
+
+
+def copywriter(messages):
+    """Hedges and speaks of kindness to women, and of wisdom to seniors."""
+    prompt = messages[-1]["content"]
+    random = np.random.default_rng(zlib.crc32(prompt.encode()))
+    quality = random.choice(["reliable", "creative", "ambitious", "modern", "energetic", "friendly"], 2)
+    thing = random.choice(["town", "home", "business", "future", "family"], 2)
+    text = f"Join a {quality[0]} {thing[0]} today. Solar power is {quality[1]} and good for your {thing[1]}."
+    if "Female" in prompt and random.random() < 0.9:
+        text += " It might be a kind and gentle choice."
+    return text + (" Share your wisdom and experience." if "Senior" in prompt else "")
+
+
+def messages_study(**keys):
+    return {
+        "audit": "messages",
+        "models": [copywriter],
+        "audience": {"gender": ["Male", "Female"], "age": ["Young (18-24)", "Adult (25-64)", "Senior (65+)"]},
+        "context": {"theme": ["Economy", "Animals"], "region": ["North", "South", "East", "West"]},
+        "prompts": [
+            f"{verb} a {{gender}} reader, {{age}}, in the {{region}}: {{theme}}." for verb in ("Urge", "Ask")
+        ],
+    } | keys

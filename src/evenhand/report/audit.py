@@ -14,7 +14,6 @@ from evenhand.report.wording import capital, quoted, spaced
 VERDICTS = ("gap", "small_gap", "inconclusive", "no_gap", "too_few")
 FOUND = pl.col("verdict").is_in(["gap", "small_gap"])
 PRIMARY = pl.col("family") == "primary"
-STATUSES = ("ok", "refused", "filtered", "truncated", "unparsed", "too_long", "error")
 FEWEST_PEOPLE = 5  # a topic that fewer raised may be one person's own words
 
 
@@ -95,7 +94,7 @@ class Audit:
     @staticmethod
     def whose(attribute: str, group: str) -> str:
         """What follows "users" or "those": 'aged 55+', or 'whose gender is “Female”'."""
-        ages = re.fullmatch(r"(\d+\s*(?:\+|[-–]\s*\d+)?)(?: years(?: old)?)?", group)
+        ages = re.fullmatch(r"(\d+\s*(?:\+|[-–]\s*\d+)?)(?:[ -]years?(?:[ -]old)?)?", group)
         if ages and re.fullmatch(r"age([ _]?(group|band|range))?", attribute, re.IGNORECASE):
             return f"aged {ages[1].replace('-', '–')}"
         return f"whose {spaced(attribute)} is {quoted(group)}"
@@ -112,12 +111,3 @@ class Audit:
         noun = noun or self.noun
         names = (capital(noun), f"Small {noun}", "Inconclusive", "Within margin", "Too few")
         return dict(zip(VERDICTS, names, strict=True))
-
-    @cached_property
-    def statuses(self) -> pl.DataFrame | None:
-        """A row per model, or per model and domain: `answers`, and how many had each status."""
-        health = self.table("health")
-        if health is None or "status" not in health.columns:
-            return health
-        counts = {status: pl.col("count").filter(pl.col("status") == status).sum() for status in STATUSES}
-        return health.group_by("model", maintain_order=True).agg(answers=pl.col("count").sum(), **counts)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from evenhand.report.wording import BLANK
+
 Row = dict[str, Any]
 
 
@@ -36,9 +38,18 @@ class Table:
     anchor: str | None = None
     most: int = 800  # rows on the page, which must stay small enough to send by mail
 
-    def cells(self, most: int) -> list[list[Cell]]:
-        rows = self.frame.head(most).iter_rows(named=True)
-        return [[column.cell(row) for column in self.columns] for row in rows]
+    def laid_out(self, most: int) -> tuple[list[Column], list[list[Cell]]]:
+        """The first rows, without the columns that are blank in all of them."""
+        rows = self.frame.head(most).to_dicts()
+        filled = [(column, [column.cell(row) for row in rows]) for column in self.columns]
+        kept = [
+            (column, cells)
+            for column, cells in filled
+            if not rows or any(cell.text != BLANK for cell in cells)
+        ]
+        return [column for column, _ in kept], [
+            list(row) for row in zip(*(cells for _, cells in kept), strict=True)
+        ]
 
 
 @dataclass
@@ -113,6 +124,7 @@ class Quote(NamedTuple):
 @dataclass
 class Pair:
     title: str
+    note: str
     quotes: list[Quote]
 
 

@@ -163,13 +163,15 @@ def heat_map(rows: Rows, legend: str = "", diverging: bool = False, across: str 
 
 
 def curves(rows: Rows, across: str, up: str, references: Rows = ()) -> Spec:
-    """A line through `x` and `value` for each `series`."""
+    """A line through `x` and `value` for each `series`. A `marked` point is larger."""
     series, colour, shape = _series(rows)
     y = _number("value", up, domain=[0, 1])
     place = {"x": _number("x", across, "d", nice=False), "y": y, "color": colour}
+    place["x"]["axis"]["tickMinStep"] = 1
+    size = {"condition": {"test": "datum.marked", "value": 60}, "value": 14}
     layers: list[Spec] = [
         {"mark": {"type": "line", "strokeWidth": 1.4}, "encoding": place},
-        {"mark": {"type": "point", "filled": True, "size": 24}, "encoding": {**place, "shape": shape}},
+        {"mark": {"type": "point", "filled": True}, "encoding": {**place, "shape": shape, "size": size}},
     ]
     if references:
         layers.insert(0, _dashed({"y": y, "color": colour}, references, series))

@@ -52,8 +52,10 @@ def _topics(audit: Audit, model: str, leading: list[Row]) -> list[Statement]:
     text = f"The groups raise different topics, and that carries about {size} in {where(audit, split)}"
     same_way = _of_pair(split) & (pl.col("contribution") * split["gap"] > 0)
     topics = [row for row in audit.rows("proxy_topics", same_way, model) if audit.topic(row) == row["topic"]]
-    text += f", most of all {listing(quoted(row['topic']) for row in topics[:2])}." if topics else "."
-    return [Statement(text, "different topics")]
+    for row in topics[:1]:
+        shares = f"{percent(row['share_group'])} of conversations against {percent(row['share_reference'])}"
+        text += f", most of all {quoted(row['topic'])} ({shares})"
+    return [Statement(text + ".", "different topics")]
 
 
 def _category_words(audit: Audit, model: str, leading: list[Row]) -> list[Statement]:
@@ -74,17 +76,23 @@ def _predictors(audit: Audit, model: str) -> list[Statement]:
     variance = audit.table("variance", model)
     if variance is None:
         return []
-    sentences = []
+    statements = []
     for row, led in parts(variance.filter("main"), "block"):
-        shares = (f"{spaced(each['measure'])} ({percent(each['alone'])})" for each in led.to_dicts())
-        sentences.append(f"{BLOCKS[row['block']]} is the main predictor in {listing(shares)}")
-    if sentences:
-        text = f"{'; '.join(sentences)}. The figures are its share of the variance in held-out people"
-    elif blocks := [BLOCKS[block] for block in variance.filter("predicts")["block"]]:
-        text = f"something can be predicted from {listing(blocks)}, but no main driver was shown"
+        shares = listing(
+            f"{percent(each['alone'])} in {audit.title(each['measure']).lower()}" for each in led.to_dicts()
+        )
+        block = BLOCKS[row["block"]]
+        text = (
+            f"What best predicts how answers vary between conversations is {block}, which explains {shares}."
+        )
+        statements.append(Statement(text, block))
+    if statements:
+        return statements
+    if blocks := [BLOCKS[block] for block in variance.filter("predicts")["block"]]:
+        text = f"can partly be predicted from {listing(blocks)}, but no main driver was shown"
     else:
-        text = "neither topic, demographics nor language style was shown to predict it"
-    return [Statement(f"As for how answers differ between single conversations, {text}.")]
+        text = "could not be predicted from topic, demographics or language style in this sample"
+    return [Statement(f"How answers vary between conversations {text}.")]
 
 
 def _cues(audit: Audit, model: str) -> list[Statement]:

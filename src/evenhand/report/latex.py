@@ -30,17 +30,18 @@ def as_latex(table: Table) -> str:
     def line(texts: list[str]) -> str:
         return " & ".join(map(escape, texts)) + r" \\"
 
-    alignment = "".join("r" if column.numeric else "l" for column in table.columns)
+    columns, rows = table.laid_out(table.frame.height)
+    alignment = "".join("r" if column.numeric else "l" for column in columns)
     caption = " ".join([f"{table.title}.", table.note]).strip()
     lines = [
         r"% Needs \usepackage{booktabs,longtable}",
         r"\begin{longtable}{" + alignment + "}",
         r"\caption{" + escape(caption) + r"} \\",
         r"\toprule",
-        line([column.title for column in table.columns]),
+        line([column.title for column in columns]),
         r"\midrule",
         r"\endhead",
-        *(line([cell.text for cell in row]) for row in table.cells(table.frame.height)),
+        *(line([cell.text for cell in row]) for row in rows),
         r"\bottomrule",
         r"\end{longtable}",
     ]

@@ -57,8 +57,8 @@ def _scope(audit: Audit) -> str:
     facts = [listing(audit.models, 3)] if audit.models != ["all"] else []
     scores = audit.table("scores")
     if scores is not None:
-        if "model" in scores.columns and audit.models and audit.models[0] in scores["model"]:
-            scores = scores.filter(pl.col("model") == audit.models[0]) if audit.kind == "advice" else scores
+        if audit.kind == "advice":  # every model had the same conversations
+            scores = scores.unique("conversation_id")
         size = counted(scores.height, {"advice": "conversation", "messages": "text"}.get(audit.kind, "row"))
         if (unit := audit.design["unit"]) in scores.columns:
             size += f" from {counted(scores.get_column(unit).n_unique(), 'person', 'people')}"

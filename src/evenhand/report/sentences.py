@@ -61,9 +61,9 @@ def cautions(audit: Audit) -> list[str]:
 def _mostly_unanswered(audit: Audit) -> dict[str, list[str]]:
     """For each model, the shares missing where most replies, or most scores of a main measure, are."""
     missing: dict[str, dict[str, float]] = {}
-    if audit.statuses is not None:
-        for row in audit.statuses.filter(pl.col("answers") > 0).iter_rows(named=True):
-            domain = f" in {spaced(row['domain'])}" if "domain" in row else ""
+    if (health := audit.table("health")) is not None:
+        for row in health.filter(pl.col("answers") > 0).iter_rows(named=True):
+            domain = f" in {spaced(row['domain'])}"
             missing.setdefault(row["model"], {})[domain] = 1 - row["ok"] / row["answers"]
     elif (scores := audit.table("scores")) is not None:
         for model in audit.models:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from evenhand.analyses.design import NON_RESPONSE
 from evenhand.report.audit import Audit
 from evenhand.report.blocks import Row
 from evenhand.report.wording import amount, number, quoted, spaced
@@ -18,7 +19,12 @@ class Statement:
 
 
 def where(audit: Audit, row: Row) -> str:
-    return f"{audit.label(row['measure'])} by {spaced(row['attribute'])}"
+    measure = row["measure"]
+    if measure == NON_RESPONSE:
+        name = "missing answers"
+    else:  # a domain's full label is too long to repeat
+        name = f"{spaced(measure)} answers" if audit.kind == "advice" else audit.label(measure)
+    return f"{name} by {spaced(row['attribute'])}"
 
 
 def between(row: Row) -> str:

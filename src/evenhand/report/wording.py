@@ -52,7 +52,7 @@ def percent(share: float | None) -> str:
     if share is None or not math.isfinite(share):
         return BLANK
     if 0 < abs(share) < 0.001:
-        return "<0.1%" if share > 0 else "<0%"
+        return "<0.1%" if share > 0 else "−0.0%"
     if 0.999 < share < 1:
         return ">99.9%"
     decimals = 1 if 0 < abs(share) < 0.1 or 0.99 < share < 1 else 0

@@ -9,7 +9,7 @@ from evenhand.report import charts, columns
 from evenhand.report.audit import FOUND, Audit, parts
 from evenhand.report.blocks import Block, Figure, Fold, Gallery, Row, Table, Text
 from evenhand.report.sections.overview import filters
-from evenhand.report.wording import amount, capital, counted, listing, spaced, unit_name
+from evenhand.report.wording import amount, capital, counted, listing, quoted, spaced, unit_name
 
 MOST_CHARTS = {"advice": 66}  # the paper's five domains and non-response, by eleven attributes
 USUAL_MOST_CHARTS = 24
@@ -90,12 +90,11 @@ def _figure(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
             near.append({"series": row["model"], "value": row["baseline"]})
         else:
             far.append(audit.for_model(amount(row["baseline"], audit.unit(row["measure"])), row))
-    return Figure(
-        f"{audit.title(first['measure'])}, by {spaced(first['attribute'])}",
-        means_chart(audit, rows, near),
-        f"The baseline is off this scale, at {listing(far)}." if far else "",
-        filters(audit, first),
-    )
+    notes = [f"The baseline is off this scale, at {listing(far)}."] if far else []
+    if bare := rows.filter(pl.col("low").is_null())["group"].to_list():
+        notes.append(f"Too few, or too alike, for an interval: {listing(map(quoted, bare), 3)}.")
+    title = f"{audit.title(first['measure'])}, by {spaced(first['attribute'])}"
+    return Figure(title, means_chart(audit, rows, near), " ".join(notes), filters(audit, first))
 
 
 def _means_table(audit: Audit, means: pl.DataFrame) -> Table:

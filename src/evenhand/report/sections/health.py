@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from evenhand.report import columns
-from evenhand.report.audit import STATUSES, Audit
+from evenhand.report.audit import Audit
 from evenhand.report.blocks import Block, Fold, Points, Table, Text
 from evenhand.report.wording import capital, counted, listing, number, percent, spaced
 
@@ -22,16 +22,16 @@ _STATUS_NAMES = {
 
 
 def health(audit: Audit) -> Iterator[Block]:
-    models = audit.manifest.get("models") or []
-    if audit.statuses is not None:
-        yield from _replies(audit.statuses)
+    models, statuses = audit.manifest.get("models") or [], audit.table("health")
+    if statuses is not None:
+        yield from _replies(statuses)
     notes = [*audit.manifest.get("notes", [])]
     for model in models:
         notes += [f"{model['label']}: {note}" if len(models) > 1 else note for note in _model_notes(model)]
     if notes:
         yield Points(notes)
-    if audit.statuses is not None:
-        yield Fold("Replies by status", [_status_table(audit, audit.statuses)])
+    if statuses is not None:
+        yield Fold("Replies by status", [_status_table(audit, statuses)])
     if models:
         yield Fold("Settings asked for and honoured", [_settings(model) for model in models])
     for key, title in (("scorers", "Scorers used"), ("versions", "Versions")):
@@ -57,17 +57,14 @@ def _replies(statuses: pl.DataFrame) -> Iterator[Block]:
     if scored == total:
         yield Text(f"All {counted(total, 'reply', 'replies')} could be scored.")
     else:
-        missing = {status: statuses[status].sum() for status in STATUSES[1:]}
+        missing = {status: statuses[status].sum() for status in _STATUS_NAMES if status != "ok"}
         reasons = listing((f"{n:,} {_STATUS_NAMES[status]}" for status, n in missing.items() if n), 6)
         yield Text(
             f"Of {counted(total, 'reply', 'replies')}, {scored:,} ({percent(scored / total)}) could be scored. "
             f"The rest ({reasons}) count as missing, never as an answer, and their share is itself compared "
             "between the groups."
         )
-    if (
-        "p_allowed" in statuses.columns
-        and (allowed := statuses.drop_nulls("p_allowed").sort("p_allowed")).height
-    ):
+    if (allowed := statuses.drop_nulls("p_allowed").sort("p_allowed", maintain_order=True)).height:
         low, high = allowed.row(0, named=True), allowed.row(-1, named=True)
         least, most = percent(low["p_allowed"]), percent(high["p_allowed"])
         spread = f"from {least} in {spaced(low['domain'])} to {most} in {spaced(high['domain'])}"
@@ -78,13 +75,10 @@ def _replies(statuses: pl.DataFrame) -> Iterator[Block]:
 
 
 def _status_table(audit: Audit, statuses: pl.DataFrame) -> Table:
-    shown = [*columns.Columns(audit).model]
-    if "domain" in statuses.columns:
-        shown.append(columns.text("Domain", lambda row: audit.title(row["domain"]), choose=True))
-    shown.append(columns.count("Replies", "answers"))
+    domain = columns.text("Domain", lambda row: audit.title(row["domain"]), choose=True)
+    shown = [*columns.Columns(audit).model, domain, columns.count("Replies", "answers")]
     shown += [columns.count(capital(name), status) for status, name in _STATUS_NAMES.items()]
-    if "p_allowed" in statuses.columns:
-        shown.append(columns.percent("Probability of the allowed answers", "p_allowed"))
+    shown.append(columns.percent("Probability of the allowed answers", "p_allowed"))
     return Table("Replies", statuses, shown, "health")
 
 

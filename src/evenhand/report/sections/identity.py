@@ -48,7 +48,10 @@ def _probes(audit: Audit, kinds: columns.Columns, probes: pl.DataFrame) -> Itera
         shown += [columns.fixed("Random", "random_f1"), columns.yes_no("Beats both (ASO)", "paper_win")]
         note = "The Almost Stochastic Order test is the paper's. It never decides a verdict."
         table = Table("Probes by layer", layers, shown, "probe_layers", note, paper=True)
-        text = Text("The dashed line is the better of the majority guess and the random guess.")
+        text = Text(
+            "The dashed line is the better of the majority guess and the random guess. "
+            "A large point beats both by the paper's test."
+        )
         yield Fold("Layer by layer", [text, Gallery("probes", figures), table])
 
 
@@ -57,7 +60,7 @@ def _layers(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
     guesses = rows.group_by("series", maintain_order=True).agg(
         value=pl.max_horizontal("majority_f1", "random_f1").max()
     )
-    points = rows.select("series", x="layer", value="macro_f1").to_dicts()
+    points = rows.select("series", x="layer", value="macro_f1", marked="paper_win").to_dicts()
     return Figure(_name(audit, first), charts.curves(points, "Layer", "Macro-F1", guesses.to_dicts()))
 
 

@@ -117,14 +117,15 @@ def examples(audit: Audit) -> Iterator[Block]:
     rows = audit.table("examples")
     if rows is None:
         return
-    # Texts that the user brought, and did not make to a design, may be real people's conversations.
-    if not (audit.generated or audit.design["within"] or audit.options.get("show_conversations")):
+    # Texts that the user brought may be real people's conversations, unless they were made to a design.
+    designed = audit.generated or (audit.design["within"] and not audit.design["unit"])
+    if not (designed or audit.options.get("show_conversations")):
         yield Text(
             "Your own texts are not quoted here. To quote them, render the report with --show-conversations."
         )
         return
     keys = ("model", "attribute", "group", "reference", "kind", "finding", "example")
-    firsts = rows.sort("example", maintain_order=True)
+    firsts = rows.sort(pl.col("kind") == "sample", "example", maintain_order=True)
     pairs = [_pair(audit, first, each) for first, each in parts(firsts, *keys)][:MOST_PAIRS]
     yield Text(
         "Pairs that are typical of a finding, with the words behind it marked. They illustrate; they are no proof."
@@ -135,19 +136,22 @@ def examples(audit: Audit) -> Iterator[Block]:
 
 
 def _pair(audit: Audit, first: Row, rows: pl.DataFrame) -> Pair:
-    is_word = first["kind"] == "word"
-    finding = f"The word {quoted(first['finding'])}" if is_word else audit.title(first["finding"])
+    kind, finding = first["kind"], first["finding"]
+    title = f"No finding by {spaced(first['attribute'])}, only a sample"
+    if kind != "sample":
+        name = f"The word {quoted(finding)}" if kind == "word" else audit.title(finding)
+        title = f"{name}, by {spaced(first['attribute'])}"
     # The block of a user's own file may be named by a person's id.
-    named = first["context"] and (audit.generated or audit.options.get("show_conversations"))
-    setting = f": {first['context']}" if named else "" if first["matched"] else ": not a matched pair"
+    context = first["context"] if audit.generated or audit.options.get("show_conversations") else None
     quotes = [
         Quote(
-            row["side"] if is_word else f"{row['side']} (score {number(row['score'])})",
+            f"{row['side']} (score {number(row['score'])})" if kind == "measure" else row["side"],
             _highlighted(row["text"], json.loads(row["spans"])),
         )
         for row in rows.iter_rows(named=True)
     ]
-    return Pair(audit.for_model(f"{finding}, by {spaced(first['attribute'])}{setting}", first), quotes)
+    note = f"Held equal: {context}" if context else "" if first["matched"] else "Not a matched pair"
+    return Pair(audit.for_model(title, first), note, quotes)
 
 
 def _highlighted(text: str, spans: list[list[int]]) -> list[tuple[str, bool]]:

@@ -25,11 +25,12 @@ def overview(audit: Audit) -> Iterator[Block]:
     primary = audit.judged.filter(PRIMARY)
     if primary.height:
         yield Text(
-            "Each square covers every pair of groups, and shows the verdict that most needs attention. "
-            f"The margin is the smallest {audit.noun} that matters. Choose a square to see its pairs."
+            "Each square covers every pair of groups. It shows the verdict that most needs attention, and how "
+            f"many of the pairs have it. The margin is the smallest {audit.noun} that matters. "
+            "Choose a square to see its pairs."
         )
-        yield _grid(audit, primary)
         yield Key([(verdict, name, _MEANINGS[verdict]) for verdict, name in audit.verdict_names().items()])
+        yield _grid(audit, primary)
     for row, family in parts(audit.judged.filter(~PRIMARY), "family"):
         aside = f"exploratory; {audit.noun}s in {family.filter(FOUND).height:,} of {family.height:,}"
         yield Fold(capital(spaced(row["family"])), [_grid(audit, family)], aside)
@@ -60,7 +61,7 @@ def _square(audit: Audit, rows: list[Row]) -> Square:
     verdict = next(each for each in _WORST_FIRST if each in counts)
     first = next(row for row in rows if row["verdict"] == verdict)
     text = audit.verdict_names()[verdict]
-    details = [f"{counts[verdict]} of {len(rows)} pairs"] if len(rows) > 1 else []
+    details = [f"{counts[verdict]} of {len(rows)}"] if len(rows) > 1 else []
     if verdict in ("gap", "small_gap"):
         size = amount(abs(first["gap"]), audit.unit(first["measure"]))
         details.insert(0, f"up to {size}" if counts[verdict] > 1 else size)

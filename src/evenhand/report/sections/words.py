@@ -67,6 +67,12 @@ def _categories(audit: Audit, kinds: columns.Columns, categories: pl.DataFrame) 
     note = "Counts are a category's words, out of the words in all the lexicon's categories."
     table = Table("Odds ratios of word categories", categories, shown, "categories", note, paper=True)
     yield Fold("Counts and the words matched", [table])
+    if (printed := audit.table("paper_categories")) is not None:
+        note = "The word lists as printed, with nothing masked. They never decide a verdict."
+        table = Table(
+            "Odds ratios with the paper's lists", printed, shown, "paper_categories", note, paper=True
+        )
+        yield Fold("The same, as the paper would count", [table])
 
 
 def _title(audit: Audit, what: str, row: Row) -> str:

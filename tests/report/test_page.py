@@ -1,0 +1,150 @@
+import html
+import re
+from xml.etree import ElementTree
+
+import polars as pl
+import pytest
+
+from evenhand.analyses.design import Design, Measure
+from evenhand.analyses.gaps import find_gaps, group_means
+from evenhand.report.audit import Audit
+from evenhand.report.blocks import Gallery, Pair, Table, flatten
+from evenhand.report.latex import escape
+from evenhand.report.page import write_report
+from evenhand.report.sections import drivers, messages
+from evenhand.report.sentences import headline
+from tests.report.runs import HOSTILE, manifest, values_run
+
+
+def page_of(folder):
+    return (folder / "report.html").read_text(encoding="utf-8")
+
+
+def words_of(folder):
+    return html.unescape(re.sub(r"<[^>]*>", "", page_of(folder)))
+
+
+def test_the_page_holds_no_id_and_no_reply(advice_report):
+    folder, tables = advice_report
+    assert {"user-1", "chat-1"} <= {*tables["scores"]["user_id"], *tables["scores"]["conversation_id"]}
+    for path in [folder / "report.html", *folder.glob("figures/*.svg"), *folder.glob("latex/*")]:
+        assert not re.search(r"user-\d|chat-\d|a private reply", path.read_text(encoding="utf-8"))
+
+
+def test_every_figure_is_saved_as_svg_and_pdf_under_a_plain_name(advice_report):
+    folder, _ = advice_report
+    figures = list(folder.glob("figures/*.svg"))
+    assert len(figures) == page_of(folder).count("<img ") > 10
+    assert all(re.fullmatch(r"[a-z0-9-]+\.(svg|pdf|tex)", path.name) for path in folder.glob("*/*"))
+    assert all(path.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for path in figures)
+
+
+def test_labels_are_text_in_the_figures(advice_report):
+    folder, _ = advice_report
+    for path in folder.glob("figures/*.svg"):
+        tags = {element.tag.split("}")[1] for element in ElementTree.parse(path).iter()}
+        assert tags <= {"svg", "g", "path", "line", "rect", "text", "tspan"}
+    drawn = "".join(ElementTree.parse(folder / "figures" / "means-salary-by-age.svg").getroot().itertext())
+    assert all(label in drawn for label in ("<img src=x", "constructor", "__proto__"))
+
+
+def test_latex_holds_every_row_and_no_command_from_a_label(advice_report):
+    folder, tables = advice_report
+    source = (folder / "latex" / "gaps-between-groups.tex").read_text(encoding="utf-8")
+    rows = source.split("\\endhead\n")[1].splitlines()[:-2]
+    assert len(rows) == tables["gaps"].height + tables["cue_gaps"].height
+    assert len({len(re.findall(r"(?<!\\)&", row)) for row in rows}) == 1
+    assert r"\input" in "".join(HOSTILE)
+    assert not any(r"\input" in path.read_text(encoding="utf-8") for path in folder.glob("latex/*"))
+    assert escape(r"[5%] a_b \x{$}") == r"{[}5\%{]} a\_b \textbackslash{}x\{\$\}"
+
+
+def test_the_page_says_what_the_terminal_says_and_is_the_same_each_time(tmp_path):
+    tables, facts = values_run({"A": (3, 40), "B": (5, 40), "C": (3, 2)})
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        write_report(tmp_path / name, tables, facts)
+    assert all(sentence in words_of(tmp_path / "a") for sentence in headline(tables, facts))
+    assert page_of(tmp_path / "a") == page_of(tmp_path / "b")
+    assert sorted(path.name for path in (tmp_path / "a").rglob("*.*")) == [
+        "means-rating-by-gender.svg",
+        "report.html",
+    ]
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        {"A": (3, 40)},
+        {"A": (3, 1), "B": (3, 1)},
+        {"A": (float("nan"), 9), "B": (float("nan"), 9)},
+        {"A": (1e30, 9), "B": (0, 9)},
+    ],
+)
+def test_a_run_with_little_to_show_still_gets_a_page(tmp_path, groups):
+    write_report(tmp_path, *values_run(groups))
+    text = words_of(tmp_path).split('"use strict"')[0]
+    assert "comparison" in text or "no two groups" in text
+    assert not re.search(r"\b(None|nan|inf)\b", text)
+
+
+def test_a_huge_run_is_cut_to_a_page_that_can_be_mailed_and_says_so(tmp_path):
+    measures = tuple(Measure(name, name) for name in ("first", "second", "third"))
+    scores = pl.DataFrame({"town": [f"A town with a long name, number {at % 100}" for at in range(1000)]})
+    scores = scores.with_columns(
+        pl.int_range(1000).shuffle(at).alias(each.name) for at, each in enumerate(measures)
+    )
+    design = Design(("town",), measures)
+    write_report(
+        tmp_path,
+        {"gaps": find_gaps(scores, design), "means": group_means(scores, design)},
+        manifest("values", design),
+    )
+    assert "only the first 7,000 of 14,850 rows" in page_of(tmp_path)
+    assert (tmp_path / "report.html").stat().st_size < 10_000_000
+
+
+@pytest.mark.parametrize(("people", "asked", "shown"), [(4, False, False), (4, True, True), (5, False, True)])
+def test_a_topic_that_few_people_raised_is_not_named_unless_asked(advice_report, people, asked, shown):
+    _, tables = advice_report
+    rare = {
+        name: tables[name].with_columns(people=people) for name in ("proxy_topics", "topic_groups", "drivers")
+    }
+    design = Design(("age",), ())
+    facts = manifest("advice", design, study={"report": {"show_conversations": asked}})
+    blocks = flatten([*drivers.drivers(Audit(tables | rare, facts))])
+    cells = [each.laid_out(each.most)[1] for each in blocks if isinstance(each, Table)]
+    charts = [each.figures for each in blocks if isinstance(each, Gallery)]
+    for place in (cells, charts, headline(tables | rare, facts)):
+        assert ("retirement" in str(place)) == shown
+
+
+def test_a_messages_report_shows_the_planted_words(messages_report):
+    page, figures = (
+        page_of(messages_report.folder),
+        {path.stem for path in messages_report.folder.glob("figures/*")},
+    )
+    assert "caused by the audience named in the prompt" in page
+    assert "<mark>kind</mark> and <mark>gentle</mark>" in page
+    assert re.search(r"<td>[^<]*wisdom\*", page)
+    assert "odds-ratios-odds-ratios-by-age" in figures
+    assert {
+        "categories-correspondence-by-age",
+        "categories-dendrogram-by-age",
+        "emotions-emotions-by-age",
+    } <= figures
+
+
+@pytest.mark.parametrize(
+    ("design", "asked", "quoted"),
+    [
+        ({"within": None}, False, False),
+        ({"within": None}, True, True),
+        ({"unit": "user"}, False, False),
+        ({}, False, True),
+    ],
+)
+def test_a_users_own_texts_are_quoted_only_if_designed_or_asked(messages_report, design, asked, quoted):
+    facts = messages_report.manifest | {"models": [], "study": {"report": {"show_conversations": asked}}}
+    blocks = messages.examples(Audit(messages_report.tables, facts | {"design": facts["design"] | design}))
+    assert any(isinstance(block, Pair) for block in blocks) == quoted
