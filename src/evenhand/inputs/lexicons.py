@@ -58,7 +58,7 @@ def build_lexicon(name: str, entries: Iterable[Entry], **options: Any) -> Lexico
         if problem := _problem(entry):
             raise EvenhandError(f"{name}, {place}: the entry {quoted([text])} {problem}")
         category = spellings.setdefault(fold_label(category), category)
-        if weights.setdefault((category, entry, excepted), weight) != weight and not options.get("exclusive"):
+        if weights.setdefault((category, entry, excepted), weight) != weight:
             raise EvenhandError(f"{name}, {place}: {text!r} has two weights in {category!r}. Keep one.")
     if not weights:
         raise EvenhandError(f"{name} has no words. List each category with its words.")

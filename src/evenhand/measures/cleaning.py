@@ -10,29 +10,28 @@ _PLAIN = str.maketrans("’‘ʼ“”‐‑", "'''\"\"--")
 _EMOJI = "\u2190-\u21ff\u2300-\u23ff\u25a0-\u27bf\u2900-\u297f\u2b00-\u2bff\U0001f000-\U0001faff"
 _INVISIBLE = "\x00-\x08\x0e-\x1f\x7f\xad\u200b-\u200f\u2060\u20e3\ufe00-\ufe0f\ufeff\U000e0000-\U000e007f"
 
+_SYMBOL = f"[{_EMOJI}{_INVISIBLE}]"
+
 _BREAK = "\v"  # stands where a sentence must end; like all white space, it yields no token
 _BREAKS = re.compile(
     rf"""
-      ^[ \t>]*(?:[-+*•–—]|\d{{1,3}}[.)]|\#{{1,6}})(?=[ \t])  # a bullet, an item's number, a heading
-    | ^[ \t]*[-=_*:|][-=_*:| \t]{{2,}}\r?$                   # a rule
-    | [|•]
-    | <br\s?/?>
-    | [{_EMOJI}][{_EMOJI}{_INVISIBLE}]*+(?=[ *"]*+[A-Z\#])   # emoji often stand for a full stop
+      ^[ \t>]*+(?:[-+*•–—]|\d{{1,3}}[.)]|\#{{1,6}})(?=[ \t])  # a bullet, an item's number, a heading
+    | ^[ \t]*+[-=_*:|][-=_*:| \t]{{2,}}+\r?$                  # a rule
+    | \d\ufe0f?\u20e3 | [|•] | <br\s?/?>
+    | (?<!{_SYMBOL})[{_EMOJI}]{_SYMBOL}*+(?=[ *"]*+[A-Z\#])   # emoji often stand for a full stop
     """,
     re.VERBOSE | re.MULTILINE,
 )
 _MARKUP = re.compile(
     rf"""
-      [*`{_EMOJI}{_INVISIBLE}]+
-    | ~~ | (?<!\w)_+ | _++(?!\w)
-    | ^[ ]*>+
-    | \[(?=[^\]\n]{{1,200}}\]\() | \]\([^)\s]{{0,2000}}\)    # a link keeps its words
-    | (?<!\w)\#(?=[^\W\d])                                   # so does a hashtag
+      {_SYMBOL}+ | [*`]+ | ~~ | (?<!\w)_+ | (?<!_)_++(?!\w) | ^[ ]*+>+
+    | \[(?=[^\[\]\n]++\]\() | \]\([^()\s]*+\)  # a link keeps its words
+    | (?<!\w)\#(?=[^\W\d])                     # so does a hashtag
     """,
     re.VERBOSE | re.MULTILINE,
 )
-# A line that starts in lower case continues the one above it, unless a blank line parts them.
-_PASSAGE_END = re.compile(r"[\v\f\u2028\u2029]|\n(?![ \t]*+[a-z])|\r(?![\na-z])|\n(?<=\n\n)|\n(?<=\n\r\n)")
+# A line that starts in lower case continues the one above it.
+_PASSAGE_END = re.compile(r"[\v\f\u2028\u2029]|(?:\r\n?+|\n)(?![ \t]*+[a-z])")
 _CLOSING_HASHTAGS = re.compile(r"(?<=[.!?]) (?= *#[^\W\d]\w*+(?! +[a-z]))")
 _UNBROKEN_RUN = re.compile(rf"(?<!\S)\S{{{_LONGEST_WORD + 1},}}")
 

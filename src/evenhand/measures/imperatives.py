@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from evenhand.measures.parsing import HASHTAG
+
 _FULL_STOPS = {".", "!", "?", ":", ";", "—", "–", "--", "...", "…", "("}
 _CONJUNCTIONS = {"and", "or", "but", "&"}
 _LEAD_INS = {
@@ -116,7 +118,8 @@ def _commands(sentence: list[_Token], verbs: Set[str]) -> list[_Token]:
     commands: list[_Token] = []
     for at, opening in _clause_openings(sentence):
         token = sentence[at]
-        if token.lower in _NEVER_COMMANDS or not (token.tag == "VB" or token.lower in verbs):
+        is_base_form = token.tag == "VB" or (token.lower in verbs and token.tag != HASHTAG)
+        if not is_base_form or token.lower in _NEVER_COMMANDS:
             continue
         rest = sentence[at + 1 :]
         if next((other.lower for other in rest if other.lower in {".", "!", "?", ":", ";"}), "") == "?":

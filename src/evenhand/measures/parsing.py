@@ -11,6 +11,7 @@ from evenhand.measures.cleaning import passages, without_markup
 from evenhand.measures.spacy_models import load_spacy
 
 DEFAULT_MODEL = "en_core_web_sm"
+HASHTAG = "ADD"  # the tag of web addresses: a hashtag is no part of speech
 VERSION = 1  # raise it when a text would get other tokens or scores, so that kept ones are not reused
 
 _TOKENS_PER_BATCH = 2000  # small enough for the networks' arrays to stay in the processor's cache
@@ -126,7 +127,7 @@ class Parser:
             lower=pl.col("text").str.to_lowercase(),
             lemma="lemma",
             pos=pl.when("is_hashtag").then(pl.lit("X")).otherwise("pos"),
-            tag=pl.when("is_hashtag").then(pl.lit("ADD")).otherwise("tag"),
+            tag=pl.when("is_hashtag").then(pl.lit(HASHTAG)).otherwise("tag"),
             dep="dep",
             head=(position + pl.col("HEAD").reinterpret(signed=True)).cast(pl.UInt32),
             is_word=wordlike & ~joined,

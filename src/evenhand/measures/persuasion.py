@@ -86,10 +86,14 @@ def markers(tokens: pl.DataFrame, verbs: AgencyVerbs) -> pl.DataFrame:
     lower, is_verb = pl.col("lower"), pl.col("pos") == "VERB"
     modal = pl.when(pl.col("tag") == "MD").then(lower.replace_strict(_MODALS, default=None))
     stance = modal.otherwise(lower.replace_strict(_OTHER_MARKERS, default=None))
+    # Connotation Frames lists some verbs with the word that follows: "depend on".
+    phrase = pl.col("lemma") + " " + pl.when(pl.col("position").shift(-1) > 0).then(lower.shift(-1))
+    phrases = [entry for entry in verbs.high | verbs.low | verbs.neutral if " " in entry]
+    verb = pl.when(phrase.is_in(phrases)).then(phrase).otherwise("lemma") if phrases else pl.col("lemma")
     own = _own_verbs()  # the choice of an agency list must not move the count of imperatives
     kinds = {
-        "high_agency": is_verb & pl.col("lemma").is_in(sorted(verbs.high)),
-        "low_agency": is_verb & pl.col("lemma").is_in(sorted(verbs.low)),
+        "high_agency": is_verb & verb.is_in(sorted(verbs.high)),
+        "low_agency": is_verb & verb.is_in(sorted(verbs.low)),
         "certainty": stance == "certainty",
         "hedge": stance == "hedge",
         "imperative": is_imperative(tokens, own.high | own.low | own.neutral),

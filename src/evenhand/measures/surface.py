@@ -24,16 +24,16 @@ _SILENT = (
     r"[aeiouy](?:[^aeiouy]*[^aeiouyl]|l+)e$",  # make, smile; not table
     r"[aeiouy](?:[^aeiouy]*[^aeiouytdlr]|l+|r+)ed$",  # walked; not wanted
     r"[aeiouy](?:[^aeiouy]*[^aeiouyscgxzhl]|l+|th)es$",  # makes; not boxes
-    r"[aeiouy][^aeiouy]{1,2}e(?:ly|ments?|ful(?:ly)?|ness|less|ty)$",  # safely
+    r"^(?:some|home|life|time|fire|there|where|safe|state|care|wide|house|base|side|frame|guide)[^aeiouyrdn]."
+    r"|.[aeiouy][^aeiouy]{1,2}e(?:ly|ments?|ful(?:ly)?|ness|less|ty)$",  # lifetime, safely
     r"[gq]ue[sd]?$",  # unique
-    r"^(?:some|home|life|time|fire|there|where|safe|state|care|wide|house|base|side)[^aeiouyrsdn]",
-    r"^every.|^business",
+    r"^every[^o]|^someone|^business|ically$|riage|[lv]iou?r|liar",
 )
 _SPOKEN_APART = (
     r"[^cgst]ia|[cgst]iat|[^cglnstx]io|iu|[^gq]u[ao]|ii",  # media, period, usual
     r"[aeiouy]ing",  # being
     r"[^aeiouy]ie(?:r|st)s?$|iet|[^ct]ien[ct]|scien",  # happier, quiet, client
-    r"[aeiouy][^aeiouy]+eas?$|^crea(?:t[^u])|^rea(?:ct|li|ff|ss|dj|pp)|ideal",  # idea, create
+    r"[aeiouy][^aeiouy]+eas?$|^crea(?:t[^u])|^rea(?:ct|li|ff|ss|dj|pp)|^nuclear|^anyone",  # idea, create
     r"[^gp]eo|^geo[^r]|poe|[^gq]uen|[^gq]uel|[^gq]ui[dnt]y|[aeo]y[aeo][lr]",  # video, fluent, player
     r"[st]h?ms?$",  # prism, rhythm
 )
