@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-import evenhand
 from evenhand.errors import EvenhandError, RunStopped
 from evenhand.models.local.model import CHECKPOINT_FILES
 from evenhand.models.protocol import Job, Model, ModelCard, Prompt, Reply
@@ -23,7 +22,7 @@ except ModuleNotFoundError:
     ) from None
 
 from evenhand.collect.ray_cluster import connected, place
-from evenhand.collect.ray_worker import Worker
+from evenhand.collect.ray_worker import VERSION, Worker
 
 PROMPTS_PER_SHARE = 1024
 _WAVES_PER_SHARE = 2
@@ -133,7 +132,7 @@ class RayModel:
         while len(self._seats) < workers:
             options = {"num_cpus": cpus, "num_gpus": gpus, "scheduling_strategy": "SPREAD"}
             actor = ray.remote(**options)(Worker).remote(self._spec, self.card, self._trust_remote_code)
-            self._seats.append(_Seat(actor, actor.find_model.remote(evenhand.__version__)))
+            self._seats.append(_Seat(actor, actor.find_model.remote(VERSION)))
             self._hired_at = time.monotonic()
 
     def _step(self, redo: deque[list[Job]]) -> list[Reply]:
@@ -180,7 +179,7 @@ class RayModel:
         return []
 
     def _send_folder(self, actor: Any) -> None:
-        if ray.get(actor.find_model.remote(evenhand.__version__)):  # sent to its node meanwhile
+        if ray.get(actor.find_model.remote(VERSION)):  # sent to its node meanwhile
             return
         for path in Path(self._spec.model).iterdir():
             if path.suffix in CHECKPOINT_FILES:
