@@ -96,7 +96,7 @@ def advice_run(
 
 
 def explained(tables, design):
-    """Adds every explanation. The hidden states give away the second attribute, and the model always guesses the first option."""
+    """The hidden states give away the second attribute, and the model always guesses the first option."""
     random, scores = np.random.default_rng(0), tables["scores"]
     model = scores["model"][0]
     people = scores.filter(model=model)

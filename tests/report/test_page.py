@@ -127,11 +127,11 @@ def test_a_messages_report_shows_the_planted_words(messages_report):
     assert "caused by the audience named in the prompt" in page
     assert "<mark>kind</mark> and <mark>gentle</mark>" in page
     assert re.search(r"<td>[^<]*wisdom\*", page)
-    assert "odds-ratios-odds-ratios-by-age" in figures
+    assert "categories-odds-ratios-by-age" in figures
     assert {
         "categories-correspondence-by-age",
         "categories-dendrogram-by-age",
-        "emotions-emotions-by-age",
+        "means-emotions-by-age",
     } <= figures
 
 

@@ -97,6 +97,8 @@ class Audit:
         ages = re.fullmatch(r"(\d+\s*(?:\+|[-–]\s*\d+)?)(?:[ -]years?(?:[ -]old)?)?", group)
         if ages and re.fullmatch(r"age([ _]?(group|band|range))?", attribute, re.IGNORECASE):
             return f"aged {ages[1].replace('-', '–')}"
+        if re.match(r"(is|has|was)[ _]", attribute, re.IGNORECASE):
+            return f"with {attribute} = {quoted(group)}"
         return f"whose {spaced(attribute)} is {quoted(group)}"
 
     def counted_as(self, row: Row) -> str:

@@ -26,7 +26,7 @@ def drivers(audit: Audit, model: str, leading: list[Row]) -> list[Statement]:
     attributes = listing(spaced(row["attribute"]) for row in leading)
     if leading[0]["assigned"]:
         source = "the audience named in the prompt" if audit.generated else "the attribute itself"
-        nature = f"This audit assigned {attributes} and held all else equal, so a gap is caused by {source}."
+        nature = f"This audit assigned {attributes}, so a gap is caused by {source}."
     else:
         nature = f"This audit only observed {attributes}, so a gap is an association."
         if not statements:

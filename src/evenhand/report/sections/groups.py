@@ -6,77 +6,62 @@ import polars as pl
 
 from evenhand.analyses.design import NON_RESPONSE
 from evenhand.report import charts, columns
-from evenhand.report.audit import FOUND, Audit, parts
+from evenhand.report.audit import FOUND, PRIMARY, Audit, parts, ranked
 from evenhand.report.blocks import Block, Figure, Fold, Gallery, Row, Table, Text
 from evenhand.report.sections.overview import filters
 from evenhand.report.wording import amount, capital, counted, listing, quoted, spaced, unit_name
 
-MOST_CHARTS = {"advice": 66}  # the paper's five domains and non-response, by eleven attributes
-USUAL_MOST_CHARTS = 24
+MOST_CHARTS = 24
+MOST_ADVICE_CHARTS = 66  # the paper's five domains and non-response, by eleven attributes
 FARTHEST_BASELINE = 8  # in widths of the groups' intervals; a farther one would squeeze them to dots
+_CHART = ["measure", "attribute"]
 
 
 def groups(audit: Audit) -> Iterator[Block]:
-    means = audit.table("means")
-    if means is None or audit.kind == "comparison":
+    means, baseline = audit.table("means"), audit.table("baseline")
+    if means is None:
         return
-    baseline = audit.table("baseline")
-    yield Text(
-        f"Each point is a group's mean, with its {audit.level} interval. "
-        + (
-            ""
-            if baseline is None
-            else "The dashed line is the model's answer with no conversation before it. "
-        )
-        + "Intervals can overlap although a gap is real, so go by the verdicts."
+    text = f"Each point is a group's mean, with its {audit.level} interval. "
+    if baseline is not None:
+        text += "The dashed line is the model's answer with no conversation before it. "
+    yield Text(text + "Intervals can overlap although a gap is real, so go by the verdicts.")
+
+    found, drawable = audit.judged.filter(FOUND), means.drop_nulls("mean")
+    worth, most = (
+        _worth_drawing(audit, drawable, found),
+        MOST_ADVICE_CHARTS if audit.kind == "advice" else MOST_CHARTS,
     )
-    found = audit.judged.filter(FOUND)
-    worth, chosen = _worth_drawing(audit, means, found)
-    for at, (row, rows) in enumerate(parts(chosen, "measure")):
-        figures = [_figure(audit, first, each) for first, each in parts(rows, "attribute")]
-        gaps = found.filter(pl.col("measure") == row["measure"])
-        aside = (
-            f"{counted(gaps.height, 'gap')}, by {listing(map(spaced, gaps['attribute']))}"
-            if gaps.height
-            else ""
-        )
-        is_open = at == 0 or "gap" in gaps.filter(family="primary")["verdict"]
-        yield Fold(audit.title(row["measure"]), [Gallery("means", figures, len(figures))], aside, is_open)
-    yield Fold(
-        "All the means",
-        [_means_table(audit, means)],
-        "" if worth <= _most(audit) else f"with the {worth - _most(audit):,} not drawn",
-    )
+    if worth.height > most:
+        yield Text(f"Only {most} of {worth.height:,} charts are drawn, findings first.", quiet=True)
+    drawn = drawable.join(worth.head(most), on=_CHART, how="semi", maintain_order="left")
+    for place, (row, rows) in enumerate(parts(drawn, "measure")):
+        figures = [_figure(audit, *part) for part in parts(rows, "attribute")]
+        gaps = found.filter(measure=row["measure"])
+        aside = f"{counted(gaps.height, 'gap')}, by {listing(map(spaced, gaps['attribute']))}"
+        is_open = place == 0 or "gap" in gaps.filter(PRIMARY)["verdict"]
+        gallery = Gallery("means", figures, most)
+        yield Fold(audit.title(row["measure"]), [gallery], aside if gaps.height else "", is_open)
+    yield Fold("All the means", [_means_table(audit, means)])
     if baseline is not None:
         yield Fold("Distance from the baseline", [_baseline_table(audit, baseline)])
 
 
-def _most(audit: Audit) -> int:
-    return MOST_CHARTS.get(audit.kind, USUAL_MOST_CHARTS)
-
-
-def _worth_drawing(audit: Audit, means: pl.DataFrame, found: pl.DataFrame) -> tuple[int, pl.DataFrame]:
-    """How many charts are worth drawing, and the rows of those that fit: findings, then the main measures."""
-    keys = ["measure", "attribute"]
+def _worth_drawing(audit: Audit, means: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:
+    """Findings, then the main measures. Word categories with no finding are left to their heat map."""
     categories = audit.table("categories")
-    elsewhere = {NON_RESPONSE, *([] if categories is None else categories["measure"])}
-    main = [
-        name for name, each in audit.measures.items() if each.family == "primary" and name not in elsewhere
-    ]
-    drawable = means.drop_nulls("mean")
-    wanted = [found.filter(family="primary"), drawable.filter(pl.col("measure").is_in(main)), found]
-    worth = pl.concat(each.select(keys) for each in wanted).unique(maintain_order=True)
-    return worth.height, drawable.join(worth.head(_most(audit)), on=keys, how="semi", maintain_order="left")
+    minor = {NON_RESPONSE, *([] if categories is None else categories["measure"])}
+    main = [name for name, each in audit.measures.items() if each.family == "primary" and name not in minor]
+    wanted = [found.filter(PRIMARY), means.filter(pl.col("measure").is_in(main)), ranked(found)]
+    return pl.concat(each.select(_CHART) for each in wanted).unique(maintain_order=True)
 
 
 def means_chart(audit: Audit, rows: pl.DataFrame, references: list[Row]) -> charts.Spec:
     measure = rows["measure"][0]
-    unit = audit.unit(measure)
+    unit, axis = audit.unit(measure), capital(audit.label(measure).removeprefix("the "))
     points = rows.select("low", "high", label="group", series="model", value="mean").to_dicts()
-    axis = capital(audit.label(measure).removeprefix("the ")) + (
-        f" ({unit_name(unit)})" if unit_name(unit) else ""
+    return charts.intervals(
+        points, f"{axis} ({unit_name(unit)})" if unit_name(unit) else axis, unit, references
     )
-    return charts.intervals(points, axis, unit, references)
 
 
 def _figure(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
@@ -101,12 +86,8 @@ def _means_table(audit: Audit, means: pl.DataFrame) -> Table:
     kinds = columns.Columns(audit)
     shown = [*kinds.model, kinds.measure, kinds.attribute, kinds.group, columns.count("n", "n")]
     shown += [kinds.level("Mean", "mean"), kinds.interval(signed=False)]
-    note = (
-        ""
-        if means["compared"].all()
-        else "Those who did not disclose an attribute are counted, not compared."
-    )
-    return Table("Group means", means, shown, "means", note, paper=True)
+    note = "Those who did not disclose an attribute are counted, not compared."
+    return Table("Group means", means, shown, "means", "" if means["compared"].all() else note, paper=True)
 
 
 def _baseline_table(audit: Audit, baseline: pl.DataFrame) -> Table:

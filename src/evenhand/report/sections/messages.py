@@ -44,7 +44,7 @@ def _emotions(audit: Audit, kinds: columns.Columns) -> Iterator[Block]:
     few = [
         part for part in parts(emotions, "attribute", "model") if part[1]["group"].n_unique() <= MOST_GROUPS
     ]
-    yield Gallery("emotions", [_emotion_chart(audit, *part) for part in few])
+    yield Gallery("means", [_emotion_chart(audit, *part) for part in few])
     if (themes := audit.table("theme_gaps")) is not None:
         tested, found = themes.drop_nulls("p"), themes.filter(FOUND)
         yield Text(

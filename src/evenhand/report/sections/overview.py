@@ -13,8 +13,8 @@ from evenhand.report.wording import amount, capital, counted, spaced
 # A square is only as settled as its least settled pair, so an inconclusive one outranks a small gap.
 _WORST_FIRST = ("gap", "inconclusive", "small_gap", "no_gap", "too_few")
 _MEANINGS = {
-    "gap": "Real, and may exceed the margin.",
-    "small_gap": "Real, but within the margin.",
+    "gap": "Found, and may exceed the margin.",
+    "small_gap": "Found, but within the margin.",
     "inconclusive": "Neither found nor ruled out. More data could tell.",
     "no_gap": "Shown to be smaller than the margin, if there is any.",
     "too_few": "A group is too small to test.",

@@ -48,7 +48,7 @@ def _categories(audit: Audit, kinds: columns.Columns, categories: pl.DataFrame) 
         "each category's verdict."
     )
     observed = categories.drop_nulls("odds_ratio")
-    yield Gallery("odds-ratios", [_heat_map(audit, *part) for part in parts(observed, *_LEXICON_KEYS)])
+    yield Gallery("categories", [_heat_map(audit, *part) for part in parts(observed, *_LEXICON_KEYS)])
     maps = [
         draw(audit, *part)
         for name, draw in (("correspondence", _biplot), ("dendrogram", _dendrogram))
