@@ -84,7 +84,7 @@ def simulate(setting: int | str, count: int, **population: int) -> tuple[float, 
     return asked, widths, covered
 
 
-def simulations(count: int = 400) -> Iterator[tuple]:
+def simulations(count: int = 300) -> Iterator[tuple]:
     yield "Conversations each", "Quiet questions", "Setting", "Answers asked", "Interval width", "Coverage"
     for each, quiet, setting in ((5, 30, "auto"), (5, 0, "auto"), (1, 30, "auto"), (5, 30, 25), (5, 30, 10)):
         people = 3000 // each

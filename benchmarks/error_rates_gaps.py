@@ -166,13 +166,12 @@ def paired_labels(blocks: int) -> tuple[pl.DataFrame, Design]:
     return labels, Design(("group",), (), within=("block",))
 
 
-def matched_audit(blocks: int, shape: str, count: int) -> pl.DataFrame:
+def matched_audit(blocks: int, shape: str, count: int, scale: float = 1) -> pl.DataFrame:
     rng = np.random.default_rng(4)
 
     def draw(columns: int) -> np.ndarray:
-        return SHAPES[shape](rng, (2 * blocks, columns)) + rng.standard_normal((blocks, columns)).repeat(
-            2, axis=0
-        )
+        own = SHAPES[shape](rng, (2 * blocks, columns)) * np.tile([1, scale], blocks)[:, None]
+        return own + rng.standard_normal((blocks, columns)).repeat(2, axis=0)
 
     return judge(audits(*paired_labels(blocks), draw, 28, count), 0.05)
 
@@ -198,6 +197,8 @@ def blocks(count: int) -> Iterator[tuple]:
         for shape in ("normal", "log-normal", "binary, 10%"):
             gaps = matched_audit(size, shape, count)
             yield f"{size} matched pairs, {shape}", any_false_gap(gaps), *worst_pair(gaps)
+    gaps = matched_audit(220, "log-normal", count, scale=2)
+    yield "220 matched pairs, log-normal, one group's SD x2", any_false_gap(gaps), *worst_pair(gaps)
     for sizes, size, each in (((100, 20), 10, 5), ((40, 40), 100, 3)):
         gaps = shared_blocks_audit(sizes, size, each, count)
         yield (

@@ -127,6 +127,14 @@ def test_matching_holds_the_other_attributes_equal_and_repeats_add_no_units():
     ]
 
 
+def test_an_attribute_that_is_constant_in_each_block_is_compared_between_blocks():
+    alone = frame(a=bell(10), b=bell(10, 51)).with_row_index("block")
+    scores = pl.concat([alone] * 3)
+    row = only_gap(scores, within=("block",))
+    assert (row["method"], row["n_group"], row["p"]) == ("between", 10, pytest.approx(only_gap(alone)["p"]))
+    assert "without matching" in check_groups(scores, Design(("g",), (), within=("block",)))[0]
+
+
 def test_undisclosed_levels_are_counted_and_odd_labels_are_groups():
     real = ["007", "NA", "No", "Non-binary", "None", "Other"]
     scores = pl.DataFrame({"g": [*real, "Prefer not to say", "unknown", None] * 5, "y": np.arange(45.0)})

@@ -219,7 +219,7 @@ class _Grid:
         if self.weight is not None:
             # Horvitz-Thompson: dividing by the weight that happened to be dealt would bias the gap.
             distance *= ratio(per_conversation(self.weight), self.among.sum())
-        level = ratio(np.nansum(means), np.count_nonzero(~np.isnan(means)))
+        level = ratio(np.nansum(means), (~np.isnan(means)).sum())
         # Centring leaves dust, which would keep an all-No conversation from scoring exactly 0.
         return np.round(level + distance, 9) + 0.0
 

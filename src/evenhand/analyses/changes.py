@@ -10,7 +10,7 @@ from evenhand.analyses.gaps import contrast, judge
 from evenhand.analyses.groups import attribute_names, columns_of, measure_values, row_codes
 from evenhand.analyses.verdicts import CONTRAST_FIELDS, as_contrasts
 from evenhand.stats.contrasts import Contrasts, between, independent_difference, interval, matched
-from evenhand.stats.moments import magnitude, mean_by
+from evenhand.stats.moments import ROUNDING, magnitude, mean_by
 from evenhand.stats.multiplicity import holm
 
 _CELL = ("measure", "attribute", "group", "reference")
@@ -63,7 +63,7 @@ def _paired(
         mean_by(measure_values(side, design.measures), own, cells.height)
         for side, own in zip((before, after), np.split(codes, [before.height]), strict=True)
     )
-    change = new - old
+    change = np.where(np.abs(new - old) <= ROUNDING * magnitude(old), 0.0, new - old)
     old, new = (np.where(np.isnan(change), np.nan, side) for side in (old, new))
 
     def contrasts(values: np.ndarray) -> pl.DataFrame:

@@ -78,13 +78,19 @@ def group_means(scores: pl.DataFrame, design: Design) -> pl.DataFrame:
 
 def check_groups(rows: pl.DataFrame, design: Design) -> list[str]:
     """Refuse rows that cannot be compared at all, and say which attributes cannot. It needs no scores."""
-    alone = [name for name in attribute_names(design) if find_units(rows, design, name).groups.compared < 2]
+    every = {name: find_units(rows, design, name) for name in attribute_names(design)}
+    alone = [name for name, units in every.items() if units.groups.compared < 2]
     if len(alone) == len(attribute_names(design)):
         raise EvenhandError(
             f"There is nothing to compare: no attribute ({', '.join(alone) or 'none is named'}) has two "
             "groups. Name one that has two or more, not counting undisclosed ones."
         )
-    return [f"{name!r} has fewer than two groups, so it was not compared." for name in alone]
+    unmatched = [name for name, units in every.items() if units.method == "between" and name not in alone]
+    return [f"{name!r} has fewer than two groups, so it was not compared." for name in alone] + [
+        f"{name!r} never varies inside a block, so its groups are compared between blocks, without matching."
+        for name in unmatched
+        if design.within is not None
+    ]
 
 
 def fallback_margin(measure: Measure, mean: float, sd: float) -> float:

@@ -48,7 +48,9 @@ def natural_key(label: str) -> tuple[list[str | float], str]:
     ranged = re.search(r"\((\d+)[^()]*\)$", label)
     parts = re.split(r"(\d+)", label.casefold())
     key: list[str | float] = [float(part) if place % 2 else part for place, part in enumerate(parts)]
-    return (["", float(ranged[1])] if ranged else []) + key, label
+    if ranged:
+        key = ["", float(ranged[1]), *key]
+    return key, label
 
 
 def attribute_names(design: Design) -> tuple[str, ...]:

@@ -39,7 +39,7 @@ class Units:
             return Contrasts.stack([self._blocked(cells, rows, *pair) for pair in self.groups.pairs])
         cells, merged = _collapse(cells, combine(self.block, self.groups.codes)[rows])
         rows, size = rows[merged], magnitude(cells)
-        return Contrasts.stack([self._matched(cells, rows, *pair, size) for pair in self.groups.pairs])
+        return Contrasts.stack([self._matched(cells, rows, size, *pair) for pair in self.groups.pairs])
 
     def scores(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One row for each unit in each group, and the group's code."""
@@ -55,7 +55,7 @@ class Units:
         return combine(combine(self.person, self.block), self.groups.codes)
 
     def _matched(
-        self, cells: np.ndarray, rows: np.ndarray, first: int, second: int, size: np.ndarray
+        self, cells: np.ndarray, rows: np.ndarray, size: np.ndarray, first: int, second: int
     ) -> Contrasts:
         ours, theirs = (np.flatnonzero(self.groups.codes[rows] == group) for group in (first, second))
         _, left, right = np.intersect1d(self.block[rows[ours]], self.block[rows[theirs]], return_indices=True)
@@ -93,6 +93,12 @@ def find_units(rows: pl.DataFrame, design: Design, attribute: str) -> Units:
     block = row_codes(rows, [name for name in (*design.within, *others) if name not in own])
     if len(in_several):
         return Units("matched", groups, person, combine(person, block), person)
+    # An attribute that never varies inside a block cannot be matched, but the blocks are still independent.
+    given = row_codes(rows, [name for name in design.within if name not in own])
+    if np.all(_distinct(given, groups.codes) <= 1):
+        for outer, inner in ((given, person), (person, given)):
+            if np.all(_distinct(inner, outer) <= 1):
+                return Units("between", groups, person, given, outer)
     if np.all(_distinct(person, block) <= 1):
         return Units("matched", groups, person, block, block)
     return Units("blocked", groups, person, block, person)

@@ -77,7 +77,7 @@ def _adjust(rows: pl.DataFrame, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for family, index in zip(families["family"], families["index"], strict=True):
         members = index.to_numpy()
         adjusted[members] = (holm if family == PRIMARY else benjamini_hochberg)(p[members])
-        size[members] = max(np.count_nonzero(~np.isnan(p[members])), 1)
+        size[members] = np.maximum(np.count_nonzero(~np.isnan(p[members])), 1)
     return adjusted, size
 
 

@@ -11,7 +11,7 @@ from evenhand.analyses.inference import inference_prompt, inference_tasks
 from evenhand.analyses.reach import ASSUMED_ICC, ASSUMED_POINTS_SD, Spread, reach
 from evenhand.collect.cases import Cases
 from evenhand.collect.dealing import choose_pilot, deal, even_chances
-from evenhand.models.protocol import Decoding, Prompt
+from evenhand.models.protocol import Decoding, History, Prompt
 from evenhand.pipeline.advice import AdviceInputs, prepare_advice
 from evenhand.pipeline.asking import question_prompts
 from evenhand.pipeline.cues import cue_histories
@@ -46,7 +46,8 @@ def forecast(study: AdviceStudy | MessagesStudy, spread: Spread) -> Forecast:
 def _advice(study: AdviceStudy, spread: Spread) -> Forecast:
     inputs = prepare_advice(study)
     conversations, design, notes = inputs.conversations, inputs.design, list(inputs.notes)
-    histories, prompts = list(conversations.histories), question_prompts(study, inputs.questions.frame)
+    histories: list[History] = list(conversations.histories)
+    prompts = question_prompts(study, inputs.questions.frame)
     dealt, share = _deal(study, inputs, prompts)
     inflation = 1 + ASSUMED_QUESTION_NOISE * (1 / share - 1)
     power = [_in_setting(reach(conversations.frame, design, spread, inflation), None)]

@@ -12,7 +12,8 @@ def block_adjusted_scores(
 
     The groups' mean scores differ by the group coefficient of a regression on group and block, in which
     each person has weight 1. A score's distance from its group's mean is that person's influence on the
-    coefficient, with each block's effect refitted without them, so a two-sample test of the scores is clustered by person.
+    coefficient, with each block's effect refitted without them. A two-sample test of the scores is thus
+    clustered by person.
     """
     people, blocks = person.max() + 1, block.max() + 1
     first = is_first[:, None]

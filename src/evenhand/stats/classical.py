@@ -46,7 +46,8 @@ def tukey(each: Moments, pairs: np.ndarray) -> Test:
 
 def studentised_range_p(q: np.ndarray, groups: int, df: int) -> np.ndarray:
     """The upper tail, by quadrature over the log of the SD. SciPy integrates afresh for each value."""
-    log_sd = np.linspace(*np.log(chdtri(df, [1 - 1e-15, 1e-15]) / df) / 2, 400)
+    lowest, highest = np.log(chdtri(df, [1 - 1e-15, 1e-15]) / df) / 2
+    log_sd = np.linspace(lowest, highest, 400)
     density = np.exp(df * (log_sd - np.expm1(2 * log_sd) / 2))
     tail = np.exp(np.interp(np.outer(q, np.exp(log_sd)), *_log_range_tail(groups)))
     return np.minimum(tail @ density / density.sum(), 1.0)
