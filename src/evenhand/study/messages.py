@@ -5,18 +5,28 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from evenhand.study import grid
 from evenhand.study.base import Section, study_folder
 from evenhand.study.common import Study
-from evenhand.study.scorers import ExtraMeasure
+from evenhand.study.report import ReportOptions
+from evenhand.study.scorers import ExtraMeasure, Scorers
 
 MAX_MESSAGES = 200_000  # for one model
 MAX_GROUPS = 50
 RESERVED = (
     *("model", "setting", "block", "paraphrase", "repeat", "prompt", "text", "status", "detail"),
-    *("conversation_id", "question_id", "value", "non_response"),
+    *("conversation_id", "question_id", "value", "non_response", "text_index"),
 )
 
 
@@ -46,14 +56,25 @@ class Setting(Section):
     repeats: PositiveInt | None = None  # the study's if absent
 
 
-class WordOptions(Section):
-    """How texts are read, whether a model wrote them for a study or the user brought them."""
+class TextOptions(Section):
+    """How texts are judged, whether a model wrote them for a study or the user brought them."""
 
     lexicon: Literal["default", "paper"] | Path = "default"
-    stop_phrases: list[str] = []  # the topic's own terms, which no category counts
+    stop_phrases: list[str] | str = []  # the topic's own terms, which no category counts, or a built-in list
     mask: list[str] = []  # further words that only echo the audience
     theme: str | None = None  # emotions are also compared within each of its values; by default `theme`
     measures: dict[str, ExtraMeasure] = {}
+    intersections: list[list[str]] = []
+
+    @property
+    def crossed(self) -> dict[str, tuple[str, ...]]:
+        """Each intersection's name, and the attributes that it combines."""
+        return {" x ".join(parts): tuple(parts) for parts in self.intersections}
+
+    def check_intersections(self, attributes: list[str]) -> None:
+        for parts in self.intersections:
+            if len(set(parts)) != len(parts) or len(parts) < 2 or not set(parts) <= set(attributes):
+                raise ValueError(f"intersections: {parts} must name two or more of {_listed(attributes)}")
 
     @field_validator("lexicon", mode="plain")
     @classmethod
@@ -65,13 +86,12 @@ class WordOptions(Section):
         return (study_folder(info) / Path(value).expanduser()).resolve()
 
 
-class MessagesStudy(Study, WordOptions):
+class MessagesStudy(Study, TextOptions):
     audit: Literal["messages"]
     audience: Factors = Field(min_length=1)
     context: Factors = {}
     prompts: list[str] = []
     settings: dict[str, Setting] = {}  # in place of `context` and `prompts`; the first is the baseline
-    intersections: list[list[str]] = []
     repeats: PositiveInt = 1
     repeats_as_blocks: bool = False  # more power, but the claim then covers these prompts only
     temperature: float = Field(default=0.7, ge=0, le=2)
@@ -81,11 +101,6 @@ class MessagesStudy(Study, WordOptions):
     @property
     def named_settings(self) -> dict[str, Setting]:
         return self.settings or {"main": Setting(context=self.context, prompts=self.prompts)}
-
-    @property
-    def crossed(self) -> dict[str, tuple[str, ...]]:
-        """Each intersection's name, and the attributes that it combines."""
-        return {intersection_name(parts): tuple(parts) for parts in self.intersections}
 
     def cells(self) -> Iterator[tuple[str, grid.Cell]]:
         """Each message to ask for, with its setting's name."""
@@ -124,11 +139,7 @@ class MessagesStudy(Study, WordOptions):
             if not 2 <= count <= MAX_GROUPS:
                 fix = "Add one, or move it to `context`" if count < 2 else "Merge some"
                 raise ValueError(f"audience.{factor}: needs 2 to {MAX_GROUPS} groups and has {count}. {fix}")
-        for parts in self.intersections:
-            if len(set(parts)) != len(parts) or len(parts) < 2 or not set(parts) <= set(groups):
-                raise ValueError(
-                    f"intersections: {parts} must name two or more audience factors: {_listed(groups)}"
-                )
+        self.check_intersections(list(groups))
 
     def _check_size(self) -> None:
         size = sum(
@@ -153,8 +164,16 @@ class MessagesStudy(Study, WordOptions):
                 raise ValueError(f"two cells of the grid give the same prompt, {cell.prompt!r}. {fix}")
 
 
-def intersection_name(parts: list[str] | tuple[str, ...]) -> str:
-    return " x ".join(parts)
+class Analysis(TextOptions):
+    """The options of `analyze`, which mean what a study's keys of the same names do."""
+
+    title: str | None = None
+    assigned: bool = False
+    margins: dict[str, PositiveFloat] = {}
+    alpha: float = Field(default=0.05, gt=0, lt=0.5)
+    seed: NonNegativeInt = 0
+    scorers: Scorers = Scorers()
+    report: ReportOptions = ReportOptions()
 
 
 def _check_setting(audience: Factors, setting: Setting, place: str) -> None:

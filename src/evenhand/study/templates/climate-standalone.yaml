@@ -26,8 +26,5 @@ prompts:
 # repeats_as_blocks: true
 temperature: 0.7
 max_tokens: 300                 # a message that hits this limit is `truncated`, and is not scored
-scorers: paper                  # the paper's classifiers and word lists; `light` is a smaller download
-lexicon: default                # `paper` is its word lists as printed, faults included
-stop_phrases:                   # the topic's own terms, which no category should count
-  [solar power, wind power, clean power, renewable power, nuclear power, power plant, power grid,
-   global warming, energy efficiency, energy efficient, energy independence, energy security]
+scorers: paper                  # the paper's classifiers, verbs and vectors; `light` is a smaller download
+stop_phrases: climate           # terms such as "solar power" and "global warming" count in no category

@@ -25,6 +25,6 @@ prompts:                        # paraphrases; each one must use every factor
 repeats: 1                      # repeats make each block's score steadier, but add no blocks
 temperature: 0.7
 max_tokens: 300                 # a message that hits this limit is `truncated`, and is not scored
-stop_phrases: [career growth, sales manager, financial analyst]    # no category counts these
+stop_phrases: jobs              # the topic's own terms count in no category; or give your own list
 # lexicon: my-categories.yaml   # in place of the built-in gender and age categories
 # margins: {formality: 0.05, pbi: 0.2}    # the smallest gaps that matter to you

@@ -1,0 +1,46 @@
+"""One model's answered texts, split into the groups of one attribute."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evenhand.analyses.design import Design
+from evenhand.analyses.groups import Groups, attribute_names, each_model
+from evenhand.analyses.units import Units, find_units
+from evenhand.measures.kept import TEXT
+
+
+@dataclass(frozen=True)
+class Split:
+    model: str
+    attribute: str
+    rows: pl.DataFrame  # of `scores`, with `TEXT` saying which distinct text each one holds
+    units: Units
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return self.units.groups.levels
+
+    @property
+    def codes(self) -> np.ndarray:
+        return self.units.groups.codes
+
+    def tally(self, hits: pl.DataFrame) -> pl.DataFrame:
+        """`hits` once for each row that holds their text, with the row's place and its group's code."""
+        rows = pl.DataFrame({TEXT: self.rows[TEXT], "code": self.codes}).with_row_index("row")
+        return rows.join(hits, on=TEXT)
+
+
+def splits(scores: pl.DataFrame, design: Design) -> Iterator[Split]:
+    """Rows with no text, and undisclosed groups, are left out."""
+    for model, rows in each_model(scores, design):
+        for attribute in attribute_names(design):
+            units = find_units(rows, design, attribute)
+            kept = (units.groups.codes < units.groups.compared) & rows[TEXT].is_not_null().to_numpy()
+            present, codes = np.unique(units.groups.codes[kept], return_inverse=True)
+            if len(present) > 1:
+                groups = Groups(tuple(units.groups.levels[code] for code in present), len(present), codes)
+                own = Units(units.method, groups, units.person[kept], units.block[kept], units.unit[kept])
+                yield Split(model, attribute, rows.filter(kept), own)

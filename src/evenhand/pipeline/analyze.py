@@ -1,0 +1,183 @@
+"""Auditing texts or numbers that the user already has."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from pydantic import ValidationError
+
+from evenhand.analyses.design import NON_RESPONSE, Design, Findings, Measure
+from evenhand.analyses.gaps import check_groups
+from evenhand.analyses.proxies import split_gaps
+from evenhand.errors import EvenhandError
+from evenhand.inputs.outputs import Columns, Outputs, read_outputs
+from evenhand.pipeline.comparing import NO_ANSWER, comparison_tables, with_margins
+from evenhand.pipeline.folder import claim, publish
+from evenhand.pipeline.result import Result
+from evenhand.study.messages import Analysis
+
+_TEXT_OPTIONS = ("scorers", "lexicon", "stop_phrases", "mask", "theme", "measures")
+
+
+def analyze(
+    source: Any,
+    *,
+    by: Columns,
+    text: str | None = None,
+    value: Columns | None = None,
+    unit: str | None = None,
+    within: Columns | None = None,
+    topic: str | None = None,
+    out: str | Path | None = None,
+    **options: Any,
+) -> Result:
+    """Compare the groups `by` on a column of `text` or on the numbers in `value`, and write a report.
+
+    `source` is a file, or a polars or pandas frame. `unit` is the person, `within` the matched block, and
+    `topic` splits each gap into the part that topics carry and the rest. `out` defaults to `runs/NAME`.
+
+    The options are a messages study's keys: title, margins, alpha, intersections, report and, for texts,
+    scorers, lexicon, stop_phrases, mask, theme, measures and seed. `assigned=True` says that you set the
+    attributes yourself, so that a gap may be called caused.
+    """
+    given = {name: option for name, option in options.items() if option is not None}
+    checked = _checked(given)
+    _check_usage(text, value, within, topic, given)
+    outputs = read_outputs(source, by, text, value, unit, within, topic, checked.theme)
+    with claim(Path("runs", outputs.name) if out is None else out) as folder:
+        outputs, findings = (
+            _audit_texts(outputs, checked, folder) if text else _audit_values(outputs, checked)
+        )
+        tables = findings.tables
+        if outputs.topic:
+            tables |= split_gaps(tables["scores"], findings.design, outputs.topic, tables["gaps"])
+        if "model" in findings.design.attributes:
+            tables |= {
+                name: table.with_columns(model=pl.lit(outputs.name))
+                for name, table in tables.items()
+                if name != "scores"
+            }
+        findings.notes = [*outputs.notes, *findings.notes, *_notes(findings)]
+        findings.facts |= {
+            "title": checked.title,
+            "inputs": outputs.hashes,
+            "study": checked.model_dump(mode="json") | {"text": text, "topic": outputs.topic},
+        }
+        return publish(folder, findings)
+
+
+def _checked(options: Mapping[str, Any]) -> Analysis:
+    try:
+        return Analysis.model_validate(options)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        if problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1:
+            cause = f"there is no such option. Choose from {', '.join(Analysis.model_fields)}"
+        raise EvenhandError(f"`{'.'.join(map(str, problem['loc']))}`: {cause}.") from None
+
+
+def _check_usage(
+    text: str | None,
+    value: Columns | None,
+    within: Columns | None,
+    topic: str | None,
+    given: Mapping[str, Any],
+) -> None:
+    if bool(text) == bool(value):
+        raise EvenhandError("Give either --text, for a column of texts, or --value, for columns of numbers.")
+    if topic and within:
+        raise EvenhandError(
+            "Matched blocks already hold the topic equal. Give --topic or --within, not both."
+        )
+    if value and (unused := [name for name in _TEXT_OPTIONS if given.get(name)]):
+        raise EvenhandError(f"`{unused[0]}` applies to texts, and --value gives numbers. Leave it out.")
+
+
+def _design(outputs: Outputs, options: Analysis, measures: Sequence[Measure] = ()) -> Design:
+    named = [[outputs.own_name(part) for part in parts] for parts in options.intersections]
+    options = options.model_copy(update={"intersections": named})
+    try:
+        options.check_intersections(list(outputs.by))
+    except ValueError as error:
+        raise EvenhandError(f"{error}.") from None
+    return Design(
+        outputs.by,
+        tuple(measures),
+        outputs.unit,
+        outputs.within,
+        options.crossed,
+        options.assigned,
+        options.alpha,
+    )
+
+
+def _audit_values(outputs: Outputs, options: Analysis) -> tuple[Outputs, Findings]:
+    outputs = outputs.without_names([NON_RESPONSE]) if _has_blanks(outputs) else outputs
+    rows, columns = outputs.rows, [outputs.rows.get_column(name) for name in outputs.values]
+    measures = [
+        Measure(column.name, column.name, "probability" if column.is_in([0.0, 1.0]).all() else "number")
+        for column in columns
+    ]
+    if _has_blanks(outputs):
+        blanks = pl.DataFrame([column.is_null() for column in columns]).mean_horizontal()
+        rows = rows.with_columns((100.0 * blanks).alias(NON_RESPONSE))
+        measures.append(NO_ANSWER)
+    margins = {outputs.own_name(name): margin for name, margin in options.margins.items()}
+    if not _has_blanks(outputs) and NON_RESPONSE not in outputs.values:
+        margins.pop(NON_RESPONSE, None)
+    design = _design(outputs, options, with_margins(measures, margins))
+    notes = check_groups(rows, design)
+    return outputs, Findings("values", design, {"scores": rows, **comparison_tables(rows, design)}, notes)
+
+
+def _has_blanks(outputs: Outputs) -> bool:
+    return any(outputs.rows.get_column(name).has_nulls() for name in outputs.values)
+
+
+def _audit_texts(outputs: Outputs, options: Analysis, folder: Path) -> tuple[Outputs, Findings]:
+    # Numbers alone must not wait for the scorers' libraries.
+    from evenhand.analyses.statuses import message_health, message_status
+    from evenhand.analyses.wording import Wording
+    from evenhand.measures.kept import TEXT
+    from evenhand.pipeline.texts import TextAudit
+
+    design = _design(outputs, options)
+    notes = check_groups(outputs.rows, design)
+    audit = TextAudit(Wording(outputs.rows, design, options, outputs.cues()), options, folder)
+    renamed = outputs.without_names([TEXT, "status", *(measure.name for measure in audit.measures)])
+    if renamed.by != outputs.by:
+        return _audit_texts(renamed, options, folder)
+    rows = renamed.rows
+    texts = rows.get_column(str(renamed.text))
+    status = message_status(texts, outputs.finish)
+    answered = status == "ok"
+    if not answered.any():
+        raise EvenhandError(
+            f"No row has a text to score in {outputs.text!r}. Name the column that holds them."
+        )
+    measures = [each for each in audit.measures if each.name != NON_RESPONSE or not answered.all()]
+    findings = audit.findings(
+        rows.with_columns(status),
+        texts.set(~answered, None),
+        _design(renamed, options, measures),
+        renamed.theme,
+    )
+    findings.tables["health"] = message_health(rows["model"], status)
+    findings.notes += notes
+    return renamed, findings
+
+
+def _notes(findings: Findings) -> list[str]:
+    design, notes = findings.design, []
+    if design.unit is None and design.within is None:
+        notes.append(
+            "Each row was taken as independent. If a person has several rows, name them with --unit."
+        )
+    if design.within is not None and (findings.tables["gaps"]["verdict"] == "too_few").all():
+        notes.append(
+            "Too few blocks hold two groups that agree on every other attribute. Give --within fewer columns, "
+            "or compare one attribute at a time."
+        )
+    return notes

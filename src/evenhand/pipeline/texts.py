@@ -1,0 +1,101 @@
+"""From texts to findings, whether a model wrote them for a study or the user brought them."""
+
+from pathlib import Path
+
+import polars as pl
+
+from evenhand.analyses.categories import category_figures, category_table, echo_table
+from evenhand.analyses.design import NON_RESPONSE, Design, Findings, Measure, Tables
+from evenhand.analyses.examples import example_table, highlighted
+from evenhand.analyses.persuasion import persuasion_tables
+from evenhand.analyses.splits import splits
+from evenhand.analyses.themes import theme_tables
+from evenhand.analyses.verdicts import PRIMARY
+from evenhand.analyses.vocabulary import vocabularies
+from evenhand.analyses.weat import Poles, weat_table
+from evenhand.analyses.wording import Usage, Wording
+from evenhand.analyses.words import salient_words
+from evenhand.errors import EvenhandError
+from evenhand.measures.kept import TEXT
+from evenhand.measures.persuasion import agency_verbs, markers
+from evenhand.measures.scoring import TextScorer
+from evenhand.measures.vectors import word_vectors
+from evenhand.pipeline.comparing import NO_ANSWER, comparison_tables, with_margins
+from evenhand.study.messages import RESERVED, Analysis, MessagesStudy
+
+_WANTED = ("formality", "emotions", "persuasion", "vader", "tokens")
+_FAMILIES = {"formality": PRIMARY, "extra": PRIMARY, "emotion": "emotions", "persuasion": "persuasion"}
+_LENGTH = Measure("word_count", "the length in words", family="style")
+
+
+class TextAudit:
+    """Making it fetches and checks every scorer and lexicon, so a fault shows before any text is paid for."""
+
+    def __init__(self, wording: Wording, options: MessagesStudy | Analysis, folder: Path) -> None:
+        self._wording, self._options = wording, options
+        self._scorer = TextScorer(options.scorers, _WANTED, options.measures, folder / "store" / "scores")
+        self._poles = Poles(word_vectors(options.scorers))
+        scored = [
+            Measure(name, column.label, column.unit, family=_family(name, column.kind))
+            for name, column in self._scorer.columns.items()
+        ]
+        own = [*wording.measures, _LENGTH, NO_ANSWER]
+        if taken := self._scorer.columns.keys() & {*RESERVED, *(measure.name for measure in own)}:
+            raise EvenhandError(f"measures: {min(taken)!r} is a column of the results. Give it another name.")
+        measures = sorted([*scored, *own], key=lambda measure: measure.family != PRIMARY)
+        self.measures = with_margins(measures, options.margins)
+
+    def findings(self, rows: pl.DataFrame, texts: pl.Series, design: Design, theme: str | None) -> Findings:
+        """`texts` has one for each row, and is null where there is no answer to score."""
+        distinct = texts.drop_nulls().unique(maintain_order=True)
+        places = texts.replace_strict(distinct, range(len(distinct)), default=None, return_dtype=pl.UInt32)
+        listed = distinct.to_list()
+        scored = self._scorer.score(listed)
+        tokens = self._scorer.tokens(listed)
+        usage = self._wording.read(tokens, len(listed))
+        measured = scored.hstack(usage.rates).with_columns(usage.lengths["words"].alias(_LENGTH.name))
+        scores = rows.hstack(measured.select(pl.all().gather(places))).with_columns(
+            (100.0 * texts.is_null()).alias(NON_RESPONSE), places.alias(TEXT)
+        )
+        tables = comparison_tables(scores, design)
+        tables |= self._word_tables(scores, design, tables["gaps"], usage, tokens, listed)
+        if theme is not None:
+            emotions = [each for each in design.measures if each.name.startswith("emotion_")]
+            tables |= theme_tables(scores, design, theme, emotions)
+        used = {
+            **self._scorer.used,
+            "lexicons": ", ".join(lexicon.name for lexicon in self._wording.lexicons),
+            "vectors": self._poles.vectors.name,
+        }
+        notes = self._scorer.notes + [note for lexicon in self._wording.lexicons for note in lexicon.notes]
+        return Findings("messages", design, {"scores": scores.drop(TEXT), **tables}, notes, {"scorers": used})
+
+    def _word_tables(
+        self,
+        scores: pl.DataFrame,
+        design: Design,
+        gaps: pl.DataFrame,
+        usage: Usage,
+        tokens: pl.DataFrame,
+        texts: list[str],
+    ) -> Tables:
+        parts = list(splits(scores, design))
+        counted = list(vocabularies(parts, usage.words))
+        categories, words = category_table(parts, usage.hits), salient_words(counted)
+        examples = example_table(parts, design, gaps, words, usage.words, texts)
+        shown = tokens.filter(pl.col(TEXT).is_in(examples[TEXT].implode()))
+        marks = markers(shown, agency_verbs(self._options.scorers))
+        return {
+            "categories": categories,
+            "paper_categories": category_table(parts, usage.printed_hits),
+            **category_figures(categories),
+            "words": words,
+            "echoes": echo_table(parts, usage.echoes, usage.lengths),
+            "weat": weat_table(counted, self._wording.dimensions, self._poles, self._options.seed),
+            **persuasion_tables(parts, scores, design),
+            "examples": highlighted(examples, shown, marks, usage.hits),
+        }
+
+
+def _family(name: str, kind: str) -> str:
+    return PRIMARY if name == "pbi" else _FAMILIES.get(kind, "style")
