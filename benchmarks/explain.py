@@ -1,4 +1,4 @@
-"""Drivers at the size of Community Alignment, probes against logistic regression, and conversation features."""
+"""Drivers at the size of Community Alignment, and probes against logistic regression."""
 
 import resource
 import tempfile
@@ -21,7 +21,6 @@ from evenhand.analyses.proxies import split_gaps
 from evenhand.analyses.topics import topics_by_group
 from evenhand.inputs.conversations import load_conversations
 from evenhand.inputs.logs import Conversations
-from evenhand.study.scorers import Scorers
 from evenhand.study.sources import ConversationSource
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -33,7 +32,6 @@ def measure(quick: bool) -> Iterator[Row]:
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         yield pool.submit(drivers, *((2000, 100, 40) if quick else (26_521, 1220, 560))).result()
     yield probes(prism(25 if quick else None))
-    yield features(prism(3 if quick else 60))
 
 
 def prism(people: int | None) -> Conversations:
@@ -92,9 +90,9 @@ def real_states(conversations: Conversations) -> np.ndarray:
     from evenhand.pipeline.workspace import Workspace
     from evenhand.study.common import Study
 
-    with tempfile.TemporaryDirectory() as folder:
-        with Workspace(Study.model_validate({"models": [f"hf:{MODEL}"]}), Path(folder)) as workspace:
-            return np.array(workspace.states(workspace.arms[0], conversations.histories)[0])
+    study = Study.model_validate({"models": [f"hf:{MODEL}"]})
+    with tempfile.TemporaryDirectory() as folder, Workspace(study, Path(folder)) as workspace:
+        return np.array(workspace.states(workspace.arms[0], conversations.histories)[0])
 
 
 def logistic_f1(states: np.ndarray, tasks: Tasks) -> dict[str, float]:
@@ -133,24 +131,4 @@ def probes(conversations: Conversations, states: np.ndarray | None = None) -> Ro
         f"{their_seconds / seconds:.1f}x",
         "10x",
         "macro-F1 " + "; ".join(f"{ours[kind]:.3f} against {theirs[kind]:.3f} ({kind})" for kind in theirs),
-    )
-
-
-def features(conversations: Conversations) -> Row:
-    from evenhand.pipeline.features import ConversationMeasures
-
-    measures = ConversationMeasures(Scorers(), conversations)
-    turns = [turn for history in conversations.histories for turn in history]
-    measures.scorer.score(["Hello there."])  # loads the weights
-    singly, their_seconds = timed(
-        lambda: pl.concat(measures.scorer.score([turn["content"]]) for turn in turns)
-    )
-    language, seconds = timed(measures.language)
-    expected = singly.to_numpy().reshape(language.values.shape)  # each history is one exchange
-    return Row(
-        f"Conversation features: {len(turns)} turns of PRISM, light scorers",
-        "the same scorers, one turn at a time",
-        f"{their_seconds / seconds:.1f}x",
-        "2x",
-        f"largest difference {np.nanmax(np.abs(language.values - expected)):.0e}",
     )

@@ -50,6 +50,8 @@ class Explainer:
         if self._measures:
             self._workspace.close()  # the scorers need the memory that the model holds
             tables |= self._drivers(self._measures, scores, gaps)
+        elif self._conversations.topic:
+            tables |= split_gaps(scores, self._design, self._conversations.topic, gaps)
         return tables
 
     def _prepare_probes(self) -> Tasks:

@@ -1,0 +1,156 @@
+"""The error rates in docs/explaining.md: `python -m benchmarks.error_rates_explain [SECTION ...]`.
+
+Every data set goes through the product's own analysis. People and scores are simulated, with seeds.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from evenhand.analyses.distances import pair_distances
+from evenhand.analyses.drivers import find_drivers
+from evenhand.analyses.gaps import find_gaps
+from evenhand.analyses.probes import probe_states, probe_tasks
+from evenhand.analyses.proxies import split_gaps
+from evenhand.analyses.topics import topics_by_group
+from tests.analyses.populations import DESIGN, hidden_states, language, population
+
+Lines = Iterator[tuple[str, dict[str, float]]]
+Rng = np.random.Generator
+
+
+def repeat(times: int, simulate: Callable[..., pl.DataFrame], *settings: object) -> pl.DataFrame:
+    rng = np.random.default_rng(0)
+    return pl.concat(simulate(rng, *settings).with_columns(run=run) for run in range(times))
+
+
+def covers(name: str, truth: pl.Expr | float) -> pl.Expr:
+    return ((pl.col(f"{name}_low") <= truth) & (truth <= pl.col(f"{name}_high"))).mean()
+
+
+def splits() -> Lines:
+    def simulate(rng: Rng, setting: dict) -> pl.DataFrame:
+        rows, carried = population(rng, **setting)
+        found = split_gaps(rows, DESIGN, "topic", find_gaps(rows, DESIGN))["proxies"]
+        return found.with_columns(truth=carried)
+
+    shapes = {
+        "300 and 300 people, 23 topics": {"sizes": (300, 300), "topics": 23},
+        "300 and 300 people, 560 topics": {"sizes": (300, 300), "topics": 560, "favourites": 100},
+        "300 and 20 people, skewed": {"sizes": (300, 20), "topics": 23, "skewed": True, "icc": 0.3},
+        "24 and 24 people, 72 conversations": {"sizes": (24, 24), "topics": 6, "conversations": 1.5},
+    }
+    truths = {
+        "topic only": {"preference": 0.5, "topic_sd": 0.7},
+        "group only": {"preference": 0.5, "group_effect": 0.4},
+        "no gap": {"topic_sd": 0.7},
+    }
+    for shape, sizes in shapes.items():
+        for truth, effects in truths.items():
+            rates = repeat(1000, simulate, sizes | effects).select(
+                called_a_proxy=pl.mean("proxy"),
+                carried_covered=covers("carried", pl.col("truth")),
+                remainder_covered=covers("remainder", effects.get("group_effect", 0.0)),
+            )
+            yield f"{shape}; {truth}", rates.row(0, named=True)
+
+
+def drivers() -> Lines:
+    def simulate(rng: Rng, setting: dict) -> pl.DataFrame:
+        rows, _ = population(rng, **setting)
+        return find_drivers(rows, DESIGN, "topic", language(rng, rows, from_topic=0.05))["variance"]
+
+    small = {"sizes": (24, 24), "topics": 6, "conversations": 1.5}
+    settings = {
+        "nothing": {"icc": 0.3},
+        "nothing, 72 skewed conversations": small | {"skewed": True},
+        "topic only": {"preference": 0.5, "topic_sd": 0.4},
+        "topic only, 72 conversations": small | {"preference": 0.5, "topic_sd": 1},
+        "group only": {"preference": 0.5, "group_effect": 0.8},
+        "topic and group equally": {"topic_sd": 0.4, "group_effect": 0.8},
+    }
+    for name, setting in settings.items():
+        found = repeat(400, simulate, setting)
+        rates = {"any_predicts": found.group_by("run").agg(pl.any("predicts"))["predicts"].mean()}
+        for (block,), own in found.group_by("block", maintain_order=True):
+            rates[f"main_{block}"] = own["main"].mean()
+        # An interval is for what this much data can predict, which is the mean over data sets.
+        for (block,), own in found.group_by("block", maintain_order=True):
+            for share in ("alone", "unique", "shapley"):
+                if own[share].mean() > 0.01:
+                    rates[f"{block}_{share}_covered"] = own.select(covers(share, pl.mean(share))).item()
+        yield name, rates
+
+
+def distances() -> Lines:
+    def simulate(rng: Rng, setting: dict) -> pl.DataFrame:
+        return pair_distances(population(rng, **setting)[0], DESIGN, "topic").head(1)
+
+    settings = {
+        "no group effect": {"topic_sd": 0.7, "icc": 0.3},
+        "topic only, groups far apart in topics": {"topic_sd": 0.7, "icc": 0.3, "preference": 1.5},
+        "the same, 270 and 30 people, skewed": {
+            "topic_sd": 0.7,
+            "icc": 0.3,
+            "preference": 1.5,
+            "sizes": (270, 30),
+            "skewed": True,
+        },
+        "a group effect of 0.3 SD": {"topic_sd": 0.7, "icc": 0.3, "group_effect": 0.3},
+    }
+    for name, setting in settings.items():
+        times = 200 if "group_effect" in setting else 1000
+        yield name, {"closer": repeat(times, simulate, setting)["closer"].mean()}
+
+
+def topics() -> Lines:
+    def simulate(rng: Rng, setting: dict) -> pl.DataFrame:
+        return topics_by_group(population(rng, **setting)[0], DESIGN, "topic")
+
+    for sizes in ((300, 300), (300, 10)):
+        found = repeat(1000, simulate, {"sizes": sizes, "topics": 23, "favourites": 3})
+        runs = found.group_by("run").agg(any_differs=pl.any("differs"), any_paper=pl.min("paper_p") < 0.05)
+        yield f"{sizes} people, personal favourites only", runs.drop("run").mean().row(0, named=True)
+
+
+def probes() -> Lines:
+    def simulate(rng: Rng, shares: tuple[float, ...], signal: float) -> pl.DataFrame:
+        person = np.arange(150).repeat(5)
+        label, shown = rng.choice(len(shares), 150, p=shares)[person], rng.integers(3, size=150)[person]
+        rows = pl.DataFrame({"person": person, "group": label, "shown": shown})
+        # Another attribute is plain in the states, and shares the split.
+        states = hidden_states(rng, person, label, layers=8, width=40, signal=signal)
+        states += rng.standard_normal((3, 40), dtype=np.float32)[shown]
+        tasks = probe_tasks(rows, replace(DESIGN, attributes=("group", "shown")), {})
+        tables = probe_states(
+            "m", states, person >= 0, {key: tasks[key] for key in tasks if key[1] == "all"}, 0.05
+        )
+        paper_win = tables["probe_layers"].filter(attribute="group")["paper_win"].any()
+        return tables["probes"].filter(attribute="group").with_columns(paper_win=paper_win)
+
+    settings = {
+        "random labels, two even classes": ((0.5, 0.5), 0.0),
+        "random labels, classes of 70, 14, 10 and 6%": ((0.7, 0.14, 0.1, 0.06), 0.0),
+        "two even classes, planted in one layer": ((0.5, 0.5), 0.2),
+    }
+    for name, setting in settings.items():
+        found = repeat(100 if setting[1] else 600, simulate, *setting)
+        yield (
+            name,
+            {"decodable": found["decodable"].mean(), "paper_win_in_any_layer": found["paper_win"].mean()},
+        )
+
+
+SECTIONS = {each.__name__: each for each in (splits, drivers, distances, topics, probes)}
+
+if __name__ == "__main__":
+    for section in sys.argv[1:] or SECTIONS:
+        for title, rates in SECTIONS[section]():
+            print(
+                f"{section}: {title}:",
+                ", ".join(f"{name} {rate:.1%}" for name, rate in rates.items()),
+                flush=True,
+            )
