@@ -3,7 +3,10 @@ import polars as pl
 import pytest
 
 import evenhand
+from evenhand.analyses.design import Design, Findings, Measure
+from evenhand.analyses.gaps import find_gaps
 from evenhand.errors import EvenhandError
+from evenhand.pipeline.folder import claim, publish
 from tests.pipeline.signing_off import model, study
 
 
@@ -52,3 +55,18 @@ def test_analyzed_files_are_paired_by_block_or_refused(biased, tmp_path):
         evenhand.compare(old, other)
     with pytest.raises(EvenhandError, match="differ in their audit"):
         evenhand.compare(old, biased)
+
+
+def test_groups_may_be_listed_in_another_order(tmp_path):
+    frame = pl.DataFrame(
+        {"model": "m", "g": ["a", "b"] * 20, "block": np.arange(40) // 2, "y": np.arange(40.0)}
+    )
+    design = Design(("g",), (Measure("y", "y"),), within=("block",))
+    for name, order, y in (("old", "ab", pl.col("y")), ("new", "ba", 3 * pl.col("y"))):
+        scores = frame.with_columns(pl.col("g").cast(pl.Enum(list(order))), y=y)
+        with claim(tmp_path / name) as folder:
+            publish(
+                folder, Findings("messages", design, {"scores": scores, "gaps": find_gaps(scores, design)})
+            )
+    changes = evenhand.compare(tmp_path / "old", tmp_path / "new").changes
+    assert changes.select("group", "reference", "gap").rows() == [("a", "b", -2)]

@@ -15,7 +15,7 @@ from evenhand.report.wording import listing
 
 
 def compare(before: str | Path | Result, after: str | Path | Result, out: str | Path | None = None) -> Result:
-    """`out` defaults to `BEFORE-vs-AFTER`, beside `after`. Margins are those of the later run."""
+    """`out` defaults to `BEFORE-vs-AFTER`, beside `after`. The later run's `margins` apply."""
     old, new = (run if isinstance(run, Result) else open_result(run) for run in (before, after))
     _check_same_design(old, new)
     names = [run.folder.resolve().name for run in (old, new)]
@@ -28,19 +28,11 @@ def compare(before: str | Path | Result, after: str | Path | Result, out: str | 
     design, notes = _shared_design(old, new)
     tags = names if names[0] != names[1] else ["before", "after"]
     pairs, unpaired = _pair_models(old, new)
-    labels = [
-        {
-            pair[side]: f"{pair[side]} ({tags[side]})"
-            if set(_models(old)) & set(_models(new))
-            else pair[side]
-            for pair in pairs
-        }
-        for side in (0, 1)
-    ]
+    suffixes = [f" ({tag})" if pairs[0][0] == pairs[0][1] else "" for tag in tags]
+    labels = [{pair[side]: pair[side] + suffixes[side] for pair in pairs} for side in (0, 1)]
 
     def both(name: str) -> pl.DataFrame:
-        sides = [_relabel(run.tables[name], own) for run, own in zip((old, new), labels, strict=True)]
-        return pl.concat(sides, how="diagonal_relaxed")
+        return _stack(_relabel(old.tables[name], labels[0]), _relabel(new.tables[name], labels[1]))
 
     scores = both("scores")
     labelled = [(labels[0][first], labels[1][second]) for first, second in pairs]
@@ -61,7 +53,8 @@ def _check_same_design(old: Result, new: Result) -> None:
     for run in (old, new):
         if run.manifest["audit"] == "comparison":
             raise EvenhandError(f"{run.folder} is itself a comparison. Give two run folders.")
-    first, second = _design_facts(old), _design_facts(new)
+    scorers = set(old.manifest.get("scorers") or ()) & set(new.manifest.get("scorers") or ())
+    first, second = _design_facts(old, scorers), _design_facts(new, scorers)
     for name in first:
         if first[name] != second[name]:
             only = [sorted(ours[name] - theirs[name]) for ours, theirs in ((first, second), (second, first))]
@@ -76,7 +69,7 @@ def _check_same_design(old: Result, new: Result) -> None:
             )
 
 
-def _design_facts(run: Result) -> dict[str, set[str]]:
+def _design_facts(run: Result, scorers: set[str]) -> dict[str, set[str]]:
     """All that must be the same for a change in a gap to be a change in the model."""
     design, study = run.design, run.manifest["study"] or {}
     questions = run.tables["questions"] if "questions" in run.tables else pl.DataFrame()
@@ -90,8 +83,8 @@ def _design_facts(run: Result) -> dict[str, set[str]]:
         "questions": {" | ".join(filter(None, row)) for row in asked.iter_rows()},
         "audience": _levels(study.get("audience")),
         "context": {level for setting in settings.values() for level in _levels(setting.get("context"))},
-        "scoring": {f"{key}: {study[key]}" for key in ("score", "scorers", "lexicon") if key in study}
-        | {f"{name}: {used}" for name, used in (run.manifest.get("scorers") or {}).items()},
+        "scoring": {Path(study[key]).name for key in ("score", "lexicon") if key in study}
+        | {f"{name}: {run.manifest['scorers'][name]}" for name in scorers},
     }
 
 
@@ -139,6 +132,26 @@ def _relabel(table: pl.DataFrame, labels: dict[str, str]) -> pl.DataFrame:
     """Models without a label are left out."""
     table = table.with_columns(pl.col("model").cast(pl.String).replace_strict(labels, default=None))
     return table.drop_nulls("model")
+
+
+def _stack(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """The columns that both have. Where two runs list their groups differently, the later order holds."""
+    columns = []
+    for name in (name for name in new.columns if name in old.columns):
+        first, second = old.get_column(name), new.get_column(name)
+        if first.dtype != second.dtype:
+            common: pl.DataType = (
+                pl.Float64() if first.dtype.is_numeric() and second.dtype.is_numeric() else pl.String()
+            )
+            if isinstance(second.dtype, pl.Enum):
+                common = pl.Enum(
+                    pl.concat([second.dtype.categories, first.cast(pl.String).drop_nulls()]).unique(
+                        maintain_order=True
+                    )
+                )
+            first, second = first.cast(pl.String).cast(common), second.cast(pl.String).cast(common)
+        columns.append(pl.concat([first, second]))
+    return pl.DataFrame(columns)
 
 
 def _check_overlap(
