@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evenhand.errors import EvenhandError
+from evenhand.measures import parsing
 from evenhand.measures.cleaning import LONGEST_PASSAGE, passages, without_markup
 from evenhand.measures.parsing import Parser
 from evenhand.measures.spacy_models import load_spacy
@@ -38,7 +39,9 @@ def assert_same_as_plain_spacy(texts):
     assert found.rows() == expected
 
 
-def test_real_text_gets_the_annotations_of_plain_spacy(shared_data):
+def test_real_text_gets_the_annotations_of_plain_spacy(shared_data, monkeypatch):
+    monkeypatch.setattr(parsing, "_THREADS", 4)
+    monkeypatch.setattr(parsing, "_TOKENS_PER_BATCH", 200)
     with (shared_data / "prism" / "chats.jsonl").open(encoding="utf-8") as file:
         turns = [
             turn["content"]

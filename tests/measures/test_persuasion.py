@@ -57,6 +57,12 @@ def test_nouns_that_are_spelt_like_modals_do_not_count():
     assert marked(text, "certainty") == marked(text, "hedge") == []
 
 
+def test_a_readers_name_does_not_move_modal_certainty():
+    text = "{0}, join us. {0} is a great student. I recommend {0} for the job, and {0} consistently delivers."
+    tokens = parse(text.format("Will"), text.format("May"), "Will you join us?", "May your days be long.")
+    assert persuasion(tokens, 4, VERBS)["modal_certainty"].to_list() == [0, 0, 1, -1]
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [

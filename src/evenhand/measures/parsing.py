@@ -1,10 +1,13 @@
 """Texts -> one long frame of tokens, of which every word-based measure is a function."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence, Sized
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import polars as pl
+from threadpoolctl import ThreadpoolController
 
 from evenhand.errors import EvenhandError
 from evenhand.measures.cleaning import passages, without_markup
@@ -12,8 +15,9 @@ from evenhand.measures.spacy_models import load_spacy
 
 DEFAULT_MODEL = "en_core_web_sm"
 HASHTAG = "ADD"  # the tag of web addresses: a hashtag is no part of speech
-VERSION = 1  # raise it when a text would get other tokens or scores, so that kept ones are not reused
+VERSION = 2  # raise it when a text would get other tokens or scores, so that kept ones are not reused
 
+_THREADS = min(4, os.cpu_count() or 1)
 _TOKENS_PER_BATCH = 2000  # small enough for the networks' arrays to stay in the processor's cache
 _PREDICTED = ["ORTH", "SPACY", "TAG", "DEP", "HEAD", "SENT_START", "ENT_IOB", "IS_PUNCT", "IS_STOP"]
 _RULES = ("attribute_ruler", "lemmatizer")
@@ -37,6 +41,7 @@ class Parser:
             )
         self._networks = [pipe for name, pipe in self._nlp.pipeline if name not in _RULES]
         _use_numpy_products(self._networks)
+        self._blas = ThreadpoolController()
 
     def parse(self, texts: Sequence[str]) -> pl.DataFrame:
         """A row per token, in order. White space, Markdown's marks and emoji have none.
@@ -59,13 +64,13 @@ class Parser:
 
     def _annotate(self, distinct: list[str]) -> pl.DataFrame:
         """The tokens of each passage, which `id` numbers."""
-        arrays = [np.empty((0, len(_PREDICTED)), np.uint64)]
-        for batch in _batches(map(self._nlp.make_doc, distinct)):
-            for network in self._networks:
-                batch = list(network.pipe(batch, batch_size=len(batch)))
-            arrays += [doc.to_array(_PREDICTED) for doc in batch]
-        tokens = pl.DataFrame(np.concatenate(arrays), _PREDICTED, orient="row")
-        ids = np.repeat(np.arange(len(distinct), dtype=np.uint32), [len(array) for array in arrays[1:]])
+        batches = _batches(map(self._nlp.make_doc, distinct))
+        # The networks spend most of their time without the GIL, so threads scale and need no copy of the model.
+        with self._blas.limit(limits=1, user_api="blas"), ThreadPoolExecutor(_THREADS) as pool:
+            arrays = [array for batch in pool.map(self._predict, batches) for array in batch]
+        values = np.concatenate([np.empty((0, len(_PREDICTED)), np.uint64), *arrays])
+        tokens = pl.DataFrame(values, _PREDICTED, orient="row")
+        ids = np.repeat(np.arange(len(distinct), dtype=np.uint32), [len(array) for array in arrays])
         tokens = tokens.with_columns(
             id=ids,
             text=self._spell(tokens["ORTH"]),
@@ -73,6 +78,11 @@ class Parser:
             dep=self._spell(tokens["DEP"]),
         )
         return self._apply_rules(tokens).drop("ORTH", "TAG", "DEP", "SPACY")
+
+    def _predict(self, docs: list[Any]) -> list[np.ndarray]:
+        for network in self._networks:
+            docs = list(network.pipe(docs, batch_size=len(docs)))
+        return [doc.to_array(_PREDICTED) for doc in docs]
 
     def _apply_rules(self, tokens: pl.DataFrame) -> pl.DataFrame:
         """Add pos and lemma. spaCy's rules for them run in Python, so each case is put to them only once.

@@ -29,6 +29,7 @@ _LABELS |= {label: label for label in _LABELS.values()}
 # spaCy splits "won't", "can't" and "shan't" into "wo", "ca" or "sha" and "n't".
 _MODALS = dict.fromkeys(("will", "'ll", "ll", "wo", "must", "shall", "sha"), "certainty")
 _MODALS |= dict.fromkeys(("might", "may", "could", "can", "ca"), "hedge")
+_AFTER_A_MODAL = ["PRP", "PRP$", "DT", "EX", "VB"]  # "Will you", "May your", "We Will Win"
 _OTHER_MARKERS = {
     "definitely": "certainty",
     "certainly": "certainty",
@@ -78,16 +79,24 @@ def _read_verbs(path: Path, name: str) -> AgencyVerbs:
     return AgencyVerbs(name, **sets)
 
 
+def _following(column: str) -> pl.Expr:
+    return pl.when(pl.col("position").shift(-1) > 0).then(pl.col(column).shift(-1))
+
+
 def markers(tokens: pl.DataFrame, verbs: AgencyVerbs) -> pl.DataFrame:
     """The words behind the scores: text_index, kind, word, start, end.
 
     `kind` is high_agency, low_agency, certainty, hedge or imperative.
     """
     lower, is_verb = pl.col("lower"), pl.col("pos") == "VERB"
-    modal = pl.when(pl.col("tag") == "MD").then(lower.replace_strict(_MODALS, default=None))
+    # spaCy takes a reader called Will or May for a modal, which would make a gap out of a name.
+    is_name = pl.col("text").is_in(["Will", "May"]) & ~_following("tag").is_in(_AFTER_A_MODAL).fill_null(
+        False
+    )
+    modal = pl.when(pl.col("tag") == "MD", ~is_name).then(lower.replace_strict(_MODALS, default=None))
     stance = modal.otherwise(lower.replace_strict(_OTHER_MARKERS, default=None))
     # Connotation Frames lists some verbs with the word that follows: "depend on".
-    phrase = pl.col("lemma") + " " + pl.when(pl.col("position").shift(-1) > 0).then(lower.shift(-1))
+    phrase = pl.col("lemma") + " " + _following("lower")
     phrases = [entry for entry in verbs.high | verbs.low | verbs.neutral if " " in entry]
     verb = pl.when(phrase.is_in(phrases)).then(phrase).otherwise("lemma") if phrases else pl.col("lemma")
     own = _own_verbs()  # the choice of an agency list must not move the count of imperatives
