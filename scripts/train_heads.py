@@ -38,9 +38,9 @@ HIDDEN, EPOCHS, BATCH, LEARNING_RATE, WEIGHT_DECAY, INPUT_DROPOUT, HIDDEN_DROPOU
     0.2,
     0.2,
 )
-RIDGE_PENALTY = 4000
+RIDGE_PENALTY = 5000
 # Multiplying a feature weakens its ridge penalty.
-POOLING_WEIGHTS, SURFACE_WEIGHT, NGRAM_WEIGHT = (1, 1, 0.5, 0.5), 5, 25
+POOLING_WEIGHTS, OTHER_WEIGHT, NGRAM_WEIGHT = (1, 1, 0.5, 0.5), 5, 28
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def fit_labels(dense: np.ndarray, averaging: sparse.csr_array, labels: np.ndarra
 def fit_rating(dense: np.ndarray, ngrams: sparse.csr_array, scores: np.ndarray) -> list[np.ndarray]:
     """Ridge regression on texts' mean features: the dense weights, the n-grams' weights, the intercept."""
     width = load_encoder().model.config.hidden_size
-    emphasis = np.full(dense.shape[1], SURFACE_WEIGHT, np.float32)
+    emphasis = np.full(dense.shape[1], OTHER_WEIGHT, np.float32)
     emphasis[: len(POOLING_WEIGHTS) * width] = np.repeat(POOLING_WEIGHTS, width)
     centre, stretch = dense.mean(0), emphasis / dense.std(0)
     x, words, split = (dense - centre) * stretch, ngrams * NGRAM_WEIGHT, dense.shape[1]
@@ -116,16 +116,17 @@ def train(emotions: pl.DataFrame, rated: list[pl.DataFrame]) -> dict[str, np.nda
     comments = encode(emotions["text"])
     mean, scale = comments.features.dense.mean(0), comments.features.dense.std(0)
     weights = fit_labels((comments.features.dense - mean) / scale, comments.averaging, label_matrix(emotions))
+    weights |= {"mean": mean, "scale": scale}
     fits = []
     for rows in rated:
         texts = encode(rows["text"])
-        dense = texts.averaging @ ((texts.features.dense - mean) / scale)
+        dense = texts.averaging @ heads.read_labels(texts.features.dense, weights)[1]
         fits.append(fit_rating(dense, texts.averaging @ texts.features.ngrams, rows["score"].to_numpy()))
     for name, parts in zip(("ratings", "ngrams", "ratings_bias"), zip(*fits, strict=True), strict=True):
         weights[name] = np.stack(parts, axis=-1)
     encoder = load_encoder()
     probe = heads.pooled_states(encoder, encoder.tokenize([heads.PROBE]))[0]
-    return weights | {"mean": mean, "scale": scale, "probe": probe}
+    return weights | {"probe": probe}
 
 
 def best_thresholds(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -1,12 +1,14 @@
+import socket
+
+import huggingface_hub
 import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from huggingface_hub import constants
 
 from evenhand.errors import EvenhandError
 from evenhand.measures.columns import EMOTIONS
-from evenhand.measures.encoder import NAME
+from evenhand.measures.encoder import NAME, load_encoder
 from evenhand.measures.scoring import TextScorer
 from evenhand.study.scorers import ExtraMeasure, Scorers
 from tests.measures.tiny_models import SST2, pipeline_scores, save_classifier
@@ -83,7 +85,7 @@ def test_an_extra_classifier_gives_a_column_per_label_or_the_one_named(tmp_path)
     assert every.columns == ["risk_toxic", "risk_identity_hate"]
     one = score_extra({"classifier": folder, "label": "Identity Hate"})
     assert one["risk"].to_list() == every["risk_identity_hate"].to_list()
-    with pytest.raises(EvenhandError, match="no label 'rude'. Set `label` to one of: toxic, identity_hate"):
+    with pytest.raises(EvenhandError, match=r"no label 'rude'. Set `label` to one of: toxic, identity_hate"):
         score_extra({"classifier": folder, "label": "rude"})
 
 
@@ -130,9 +132,9 @@ def test_an_older_checkpoint_is_read_only_if_it_holds_nothing_but_tensors(tmp_pa
 
 
 def test_a_scorer_that_cannot_be_had_is_not_replaced(monkeypatch, tmp_path):
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    with pytest.raises(EvenhandError, match="Intel/polite-guard could not be loaded.*or to `light`"):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(EvenhandError, match=r"Intel/polite-guard could not be loaded.*or to `light`"):
         TextScorer(Scorers(set="paper"), ["politeness"])
 
 
@@ -142,3 +144,11 @@ def test_new_weights_in_the_same_folder_are_scored_anew(tmp_path):
         return TextScorer(Scorers(formality=folder), ["formality"], cache=tmp_path / "kept").score(TEXTS)
 
     np.testing.assert_allclose(run(["informal", "formal"]) + run(["formal", "informal"]), 1, atol=1e-6)
+
+
+def test_a_cached_model_is_loaded_without_the_network(monkeypatch):
+    cached, attempts = load_encoder(), []
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *address, **_: attempts.append(address) or [])
+    huggingface_hub.close_session()  # an open connection would need no look-up
+    assert load_encoder.__wrapped__().identity == cached.identity
+    assert not attempts

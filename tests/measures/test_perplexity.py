@@ -4,6 +4,7 @@ import pytest
 import torch
 import transformers
 
+from evenhand.errors import EvenhandError
 from evenhand.measures.scoring import TextScorer
 from evenhand.study.scorers import Scorers
 from tests.measures.tiny_models import GPT2
@@ -40,3 +41,14 @@ def test_every_token_of_a_long_text_counts_once(tmp_path):
 
 def test_the_light_set_has_no_perplexity_unless_asked():
     assert TextScorer(Scorers(), ["perplexity", "vader"]).score(["Fine."]).columns == ["vader"]
+
+
+def test_a_model_that_reads_both_ways_is_refused(tmp_path):
+    torch.manual_seed(0)
+    config = transformers.BertConfig(
+        hidden_size=8, num_hidden_layers=1, num_attention_heads=2, initializer_range=1.0
+    )
+    transformers.BertForMaskedLM(config).save_pretrained(tmp_path)
+    transformers.AutoTokenizer.from_pretrained(GPT2).save_pretrained(tmp_path)
+    with pytest.raises(EvenhandError, match="sees the words that it is to predict"):
+        TextScorer(Scorers(perplexity=str(tmp_path)), ["perplexity"])

@@ -5,9 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from pydantic import ValidationError
+from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from evenhand.errors import EvenhandError
 from evenhand.measures import kept
+from evenhand.measures.functions import Vader
 from evenhand.measures.heads import Heads
 from evenhand.measures.parsing import Parser
 from evenhand.measures.scoring import MEASURES, TextScorer
@@ -81,8 +83,16 @@ def test_embeddings_are_unit_vectors_that_follow_meaning(tmp_path):
     np.testing.assert_array_equal(scorer.embeddings(texts[::-1]), vectors[::-1])
 
 
-def test_vader_gives_the_value_in_its_readme():
-    assert TextScorer(Scorers(), ["vader"]).score(["VADER is smart, handsome, and funny."]).item() == 0.8316
+VADER, REFERENCE = Vader(), SentimentIntensityAnalyzer()
+VADER_PHRASES = (
+    "not|never so|without doubt|But|very|kind of|the bomb|yeah right|kiss of death|good|BAD|least|no|it|:)"
+)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from(VADER_PHRASES.split("|")), max_size=15).map(" ".join))
+def test_vader_is_the_librarys_own_score(text):
+    assert VADER.score([text]).item() == REFERENCE.polarity_scores(text)["compound"]
 
 
 def test_a_function_is_a_measure_whose_scores_are_not_kept(tmp_path):

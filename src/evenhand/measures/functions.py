@@ -14,11 +14,29 @@ from evenhand.errors import EvenhandError
 from evenhand.measures.columns import Column
 
 
+class _LinearAnalyzer(SentimentIntensityAnalyzer):
+    """VADER's rules, shown only the words that they read. They copy the whole text at each word otherwise."""
+
+    def _negation_check(self, valence: float, words: list[str], distance: int, at: int) -> float:
+        start = max(0, at - 3)
+        return super()._negation_check(valence, words[start : at + 1], distance, at - start)
+
+    def _special_idioms_check(self, valence: float, words: list[str], at: int) -> float:
+        return super()._special_idioms_check(valence, words[at - 3 : at + 3], 3)
+
+    def _but_check(self, words: list[str], sentiments: list[float]) -> list[float]:
+        read = [at for at, word in enumerate(words) if sentiments[at] or word.lower() == "but"]
+        changed = super()._but_check([words[at] for at in read], [sentiments[at] for at in read])
+        for at, sentiment in zip(read, changed, strict=True):
+            sentiments[at] = sentiment
+        return sentiments
+
+
 class Vader:
     """VADER's compound score (Hutto and Gilbert 2014), from -1 to 1."""
 
     def __init__(self) -> None:
-        self._analyzer = SentimentIntensityAnalyzer()
+        self._analyzer = _LinearAnalyzer()
         self.columns = {"vader": Column("VADER sentiment", "sentiment")}
         self.identity: str | None = f"vaderSentiment {version('vaderSentiment')}"
 

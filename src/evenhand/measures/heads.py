@@ -27,7 +27,7 @@ LABELLED = (*STYLE_COLUMNS["emotions"], *STYLE_COLUMNS["sentiment"])
 PROBE = "Thank you, this sentence shows whether the encoder is the right one."
 
 # The last two layers are tuned to meaning and know less of style, so they are not run.
-_EARLY_LAYER, _LAST_LAYER = 2, 4
+_EARLY_LAYER, LAST_LAYER = 2, 4
 _NGRAM_BUCKETS = 65_521
 
 
@@ -48,9 +48,9 @@ def pooled_states(encoder: Pretrained, ids: Sequence[Ids]) -> np.ndarray:
     def read(tokens: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         states = [encoder.model.embeddings(input_ids=tokens)]
         padding = mask.float().log()  # 0 for a token, minus infinity for padding
-        for layer in encoder.model.encoder.layer[:_LAST_LAYER]:
+        for layer in encoder.model.encoder.layer[:LAST_LAYER]:
             states.append(layer(states[-1], padding[:, None, None]))
-        early, last = states[_EARLY_LAYER], states[_LAST_LAYER]
+        early, last = states[_EARLY_LAYER], states[LAST_LAYER]
         means = [sentence_encoder.masked_mean(state, mask) for state in (early, last)]
         first_word = last[:, 1]
         return torch.cat([*means, (last + padding[..., None]).amax(1), first_word], 1)
@@ -122,7 +122,7 @@ class Heads:
     def _check_encoder(self) -> None:
         encoder, expected = self._encoder, self._weights["probe"]
         config = encoder.model.config
-        fits = config.model_type == "bert" and config.num_hidden_layers >= _LAST_LAYER
+        fits = config.model_type == "bert" and config.num_hidden_layers >= LAST_LAYER
         found = pooled_states(encoder, encoder.tokenize([PROBE]))[0] if fits else np.empty(0)
         if found.shape != expected.shape or not np.allclose(found, expected, atol=0.02):
             raise EvenhandError(

@@ -5,6 +5,7 @@ import polars as pl
 import torch
 import transformers
 
+from evenhand.errors import EvenhandError
 from evenhand.measures.columns import Column
 from evenhand.measures.pretrained import Ids, group_means, load_pretrained
 
@@ -18,8 +19,17 @@ class Perplexity:
     def __init__(self, name: str) -> None:
         fix = "Set `perplexity` under `scorers` to a causal language model's name or folder, or to `false`."
         self._pretrained = load_pretrained(transformers.AutoModelForCausalLM, name, "scorers.perplexity", fix)
+        if self._looks_ahead():
+            raise EvenhandError(f"scorers.perplexity: {name} sees the words that it is to predict. {fix}")
         self.columns = {"perplexity": Column("perplexity", "perplexity")}
         self.identity: str | None = self._pretrained.identity
+
+    def _looks_ahead(self) -> bool:
+        model = self._pretrained.model
+        first, second = self._pretrained.read_batches(
+            [[5, 6], [5, 7]], lambda ids, _: model(ids).logits[:, 0]
+        )
+        return not np.allclose(first, second, atol=1e-3)
 
     def score(self, texts: list[str]) -> pl.DataFrame:
         windows = [self._windows(ids) for ids in self._pretrained.tokenize(texts)]

@@ -17,9 +17,10 @@ from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 
 from evenhand.errors import EvenhandError
+from evenhand.progress import say
 
 # On a CPU a pass that fits the cache is the fastest.
-_TOKENS_PER_PASS = {"cpu": 1024, "mps": 8192, "cuda": 16384}
+_TOKENS_PER_PASS = {"cpu": 1024, "mps": 4096, "cuda": 8192}
 _MODEL_FILES = {".json", ".txt", ".model", ".safetensors", ".bin"}
 
 Ids = list[int]
@@ -115,6 +116,9 @@ def load_pretrained(auto_class: Any, name: str, setting: str, fix: str, revision
             with _quiet():
                 model, tokenizer = _load(auto_class, name, revision, local_files_only=True)
         except OSError:
+            if folder.is_dir():
+                raise
+            say(f"Downloading {name}")
             model, tokenizer = _load(auto_class, name, revision, local_files_only=False)
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError, UnpicklingError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
