@@ -102,7 +102,7 @@ def real_answers(folder: str, deals: int = 50) -> Iterator[tuple]:
     design, questions, model = result.design, result.questions, result.scores["model"][0]
     unit = design.unit or "conversation_id"
     conversations = result.scores.filter(model=model).select(
-        dict.fromkeys(["conversation_id", unit, *design.attributes])
+        *dict.fromkeys(["conversation_id", unit, *design.attributes])
     )
     answers = (
         result.answers.filter(model=model).drop_nulls("conversation_id").cast({pl.Categorical: pl.String})

@@ -7,13 +7,9 @@ import pytest
 import evenhand
 from evenhand.errors import EvenhandError
 from evenhand.pipeline.folder import mark_unfinished
-from tests.pipeline.signing_off import model, study
+from tests.pipeline.signing_off import audit, model
 
 WIDE = {"legal": 12, "non_response": 12}
-
-
-def audit(folder, people, function, **keys):
-    return evenhand.run(study(folder, people, [function], **keys), folder / "run").folder
 
 
 @pytest.fixture(scope="module")

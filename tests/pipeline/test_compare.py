@@ -7,11 +7,7 @@ from evenhand.analyses.design import Design, Findings, Measure
 from evenhand.analyses.gaps import find_gaps
 from evenhand.errors import EvenhandError
 from evenhand.pipeline.folder import claim, publish
-from tests.pipeline.signing_off import model, study
-
-
-def audit(folder, people, function, **keys):
-    return evenhand.run(study(folder, people, [function], **keys), folder / "run").folder
+from tests.pipeline.signing_off import audit, model
 
 
 @pytest.fixture(scope="module")
