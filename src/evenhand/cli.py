@@ -75,8 +75,10 @@ def demo(
 
 @app.command()
 def init(
-    template: Annotated[str | None, Argument(help="Leave it out to list the templates.")] = None,
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write study.yaml.")] = Path(),
+    template: Annotated[
+        str | None, Argument(metavar="TEMPLATE", help="Leave it out to list the templates.")
+    ] = None,
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write study.yaml.")] = Path(),
 ) -> None:
     """Write a commented study file."""
     if template is None:

@@ -14,6 +14,7 @@ from rich.progress import (
     TextColumn,
     TimeRemainingColumn,
 )
+from rich.table import Column
 from rich.text import Text
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False)
@@ -39,8 +40,12 @@ class _RateColumn(ProgressColumn):
 def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Show a bar with rate and time left. Yields the function that advances it."""
     with Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
+        TextColumn(
+            "{task.description}",
+            markup=False,
+            table_column=Column(max_width=max(20, _console.width - 50), overflow="fold"),
+        ),
+        BarColumn(bar_width=12),
         MofNCompleteColumn(),
         _RateColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),

@@ -1,0 +1,58 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from evenhand.pipeline.studies import load_study
+from scripts.write_cli_reference import PAGE, reference
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
+
+
+def blocks(language, holding=""):
+    return [
+        pytest.param(code, id=f"{path.name}-{number}")
+        for path, text in PAGES.items()
+        for number, code in enumerate(
+            re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+        )
+        if holding in code
+    ]
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_python_examples_run(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code, {"__name__": "example"})
+
+
+@pytest.mark.parametrize("code", blocks("yaml", holding="audit: "))
+def test_study_examples_load(code, tmp_path):
+    (tmp_path / "study.yaml").write_text(code, encoding="utf-8")
+    assert load_study(tmp_path / "study.yaml").models
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        path = (page.parent / target).resolve() if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", PAGES[path], re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_use_options_that_exist(page):
+    helps = dict(re.findall(r"## (\w+)\n(.*?)\n```\n", reference(), re.DOTALL))
+    for verb, rest in re.findall(r"(?:^|`|bin/)evenhand ([a-z]+)([^`\n#]*)", PAGES[page], re.MULTILINE):
+        assert [option for option in re.findall(r"--[a-z-]+", rest) if option not in helps[verb]] == []
+
+
+def test_the_command_line_reference_is_current():
+    assert PAGES[PAGE] == reference(), "run: python -m scripts.write_cli_reference"
