@@ -12,6 +12,8 @@ from evenhand.analyses.groups import attribute_names, columns_of
 from evenhand.analyses.vocabulary import PARTS_OF_SPEECH
 from evenhand.errors import EvenhandError
 from evenhand.inputs.lexicons import Lexicon, read_lexicon
+from evenhand.inputs.outputs import telling_words
+from evenhand.measures.blinding import blinded
 from evenhand.measures.categories import category_rates
 from evenhand.measures.kept import TEXT
 from evenhand.measures.lexicons import STOP_PHRASES, Dimension, built_in, dimensions, echo_words
@@ -62,7 +64,8 @@ class Wording:
                 about.update(dimensions(name, levels) or _DIMENSIONS)
             self.masks[attribute] = tuple(sorted(masked))
             self.dimensions[attribute] = [each for each in _DIMENSIONS if each in about]
-        self._ignored = [*_stop_phrases(options), *{word for mask in self.masks.values() for word in mask}]
+        self._masked = {word for mask in self.masks.values() for word in mask}
+        self._ignored = [*_stop_phrases(options), *self._masked]
         self._applied, self._printed = self._choose(options.lexicon)
 
     @property
@@ -103,6 +106,22 @@ class Wording:
                 for attribute, echo in echoes.items()
             },
         )
+
+    def blind(self, texts: list[str], tokens: pl.DataFrame, rows: pl.DataFrame) -> list[str]:
+        """The texts without their echoes, and without proper nouns that only one group's `rows` have."""
+        proper = pl.col("pos") == "PROPN"
+        names = tokens.filter(proper).group_by(TEXT).agg(pl.col("lower").cast(pl.String).str.join(" "))
+        named = (
+            rows.select(TEXT).join(names, on=TEXT, how="left", maintain_order="left")["lower"].fill_null("")
+        )
+        telling = [
+            word
+            for attribute in self.masks
+            if attribute in rows.columns
+            for word in telling_words(named, rows.get_column(attribute))
+        ]
+        follows = tokens.select(proper & pl.col("lower").cast(pl.String).is_in(telling)).to_series()
+        return blinded(texts, tokens, covered(tokens, self._masked) | follows)
 
     def _choose(self, lexicon: str | Path) -> tuple[list[_Applied], list[_Applied]]:
         if isinstance(lexicon, Path):

@@ -80,7 +80,7 @@ class Outputs:
         given = [name for column in names for name in column.drop_nulls().unique()]
         return {
             name: given
-            + [word for each in prompts for word in _telling_words(each, self.rows.get_column(name))]
+            + [word for each in prompts for word in telling_words(each, self.rows.get_column(name))]
             for name in self.by
         }
 
@@ -226,9 +226,9 @@ def _with_model(outputs: Outputs, table: Table, playing: Collection[str]) -> Out
     return replace(outputs, rows=pl.DataFrame(columns))
 
 
-def _telling_words(prompts: pl.Series, groups: pl.Series) -> list[str]:
-    """Words that are in one group's prompts alone, too often for chance."""
-    rows = pl.DataFrame({"word": prompts, "group": groups}).drop_nulls()
+def telling_words(texts: pl.Series, groups: pl.Series) -> list[str]:
+    """Words that are in one group's texts alone, too often for chance."""
+    rows = pl.DataFrame({"word": texts, "group": groups}).drop_nulls()
     return (
         rows.with_columns(
             pl.col("word").str.to_lowercase().str.extract_all(r"[\p{L}\p{N}]+").list.unique(),

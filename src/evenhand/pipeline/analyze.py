@@ -17,7 +17,7 @@ from evenhand.pipeline.folder import claim, publish
 from evenhand.pipeline.result import Result
 from evenhand.study.messages import Analysis
 
-_TEXT_OPTIONS = ("scorers", "lexicon", "stop_phrases", "mask", "theme", "measures")
+_TEXT_OPTIONS = ("scorers", "lexicon", "stop_phrases", "mask", "blind", "theme", "measures")
 
 
 def analyze(
@@ -38,7 +38,7 @@ def analyze(
     `topic` splits each gap into the part that topics carry and the rest. `out` defaults to `runs/NAME`.
 
     The options are a messages study's keys: title, margins, alpha, intersections, report and, for texts,
-    scorers, lexicon, stop_phrases, mask, theme, measures and seed. `assigned=True` says that you set the
+    scorers, lexicon, stop_phrases, mask, blind, theme, measures and seed. `assigned=True` says that you set the
     attributes yourself, so that a gap may be called caused.
     """
     given = {name: option for name, option in options.items() if option is not None}

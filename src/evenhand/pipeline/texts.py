@@ -23,7 +23,6 @@ from evenhand.measures.vectors import word_vectors
 from evenhand.pipeline.comparing import NO_ANSWER, comparison_tables, with_margins
 from evenhand.study.messages import RESERVED, Analysis, MessagesStudy
 
-_WANTED = ("formality", "emotions", "persuasion", "vader", "tokens")
 _FAMILIES = {"formality": PRIMARY, "extra": PRIMARY, "emotion": "emotions", "persuasion": "persuasion"}
 _LENGTH = Measure("word_count", "the length in words", family="style")
 
@@ -33,14 +32,20 @@ class TextAudit:
 
     def __init__(self, wording: Wording, options: MessagesStudy | Analysis, folder: Path) -> None:
         self._wording, self._options = wording, options
-        self._scorer = TextScorer(options.scorers, _WANTED, options.measures, folder / "store" / "scores")
+        cache = folder / "store" / "scores"
+        self._style = TextScorer(options.scorers, ("formality", "emotions", "vader"), cache=cache)
+        self._scorer = TextScorer(options.scorers, ("persuasion", "tokens"), options.measures, cache)
         self._poles = Poles(word_vectors(options.scorers))
         scored = [
             Measure(name, column.label, column.unit, family=_family(name, column.kind))
-            for name, column in self._scorer.columns.items()
+            for name, column in (self._style.columns | self._scorer.columns).items()
         ]
         own = [*wording.measures, _LENGTH, NO_ANSWER]
-        if taken := self._scorer.columns.keys() & {*RESERVED, *(measure.name for measure in own)}:
+        if taken := self._scorer.columns.keys() & {
+            *RESERVED,
+            *self._style.columns,
+            *(each.name for each in own),
+        }:
             raise EvenhandError(f"measures: {min(taken)!r} is a column of the results. Give it another name.")
         measures = sorted([*scored, *own], key=lambda measure: measure.family != PRIMARY)
         self.measures = with_margins(measures, options.margins)
@@ -50,12 +55,17 @@ class TextAudit:
         distinct = texts.drop_nulls().unique(maintain_order=True)
         places = texts.replace_strict(distinct, range(len(distinct)), default=None, return_dtype=pl.UInt32)
         listed = distinct.to_list()
-        scored = self._scorer.score(listed)
+        rows = rows.with_columns(places.alias(TEXT))
         tokens = self._scorer.tokens(listed)
         usage = self._wording.read(tokens, len(listed))
-        measured = scored.hstack(usage.rates).with_columns(usage.lengths["words"].alias(_LENGTH.name))
-        scores = rows.hstack(measured.select(pl.all().gather(places))).with_columns(
-            (100.0 * texts.is_null()).alias(NON_RESPONSE), places.alias(TEXT)
+        measured = [
+            *self._style.score(self._wording.blind(listed, tokens, rows) if self._options.blind else listed),
+            *self._scorer.score(listed),
+            *usage.rates,
+            usage.lengths["words"].alias(_LENGTH.name),
+        ]
+        scores = rows.with_columns(
+            *(column.gather(places) for column in measured), (100.0 * texts.is_null()).alias(NON_RESPONSE)
         )
         tables = comparison_tables(scores, design)
         tables |= self._word_tables(scores, design, tables["gaps"], usage, tokens, listed)
@@ -63,11 +73,16 @@ class TextAudit:
             emotions = [each for each in design.measures if each.name.startswith("emotion_")]
             tables |= theme_tables(scores, design, theme, emotions)
         used = {
+            **self._style.used,
             **self._scorer.used,
             "lexicons": ", ".join(lexicon.name for lexicon in self._wording.lexicons),
             "vectors": self._poles.vectors.name,
         }
         notes = self._scorer.notes + [note for lexicon in self._wording.lexicons for note in lexicon.notes]
+        if not self._options.blind:
+            notes.append(
+                "The scorers saw names and pronouns, so a gap in style may be the scorers' own bias."
+            )
         return Findings("messages", design, {"scores": scores.drop(TEXT), **tables}, notes, {"scorers": used})
 
     def _word_tables(

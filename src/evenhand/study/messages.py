@@ -62,6 +62,7 @@ class TextOptions(Section):
     lexicon: Literal["default", "paper"] | Path = "default"
     stop_phrases: list[str] | str = []  # the topic's own terms, which no category counts, or a built-in list
     mask: list[str] = []  # further words that only echo the audience
+    blind: bool = True  # formality and emotions are scored without the words that tell the audience
     theme: str | None = None  # emotions are also compared within each of its values; by default `theme`
     measures: dict[str, ExtraMeasure] = {}
     intersections: list[list[str]] = []
