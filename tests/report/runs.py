@@ -100,7 +100,7 @@ def explained(tables, design):
     random, scores = np.random.default_rng(0), tables["scores"]
     model = scores["model"][0]
     people = scores.filter(model=model)
-    features = (Feature("joy (user)", "emotions", "user"), Feature("length (model)", "linguistic", "model"))
+    features = (Feature("joy", "emotions", "user"), Feature("length", "linguistic", "model"))
     language = Language(random.normal(size=(people.height, 2)), features)
     states = random.normal(size=(3, people.height, 4)).astype(np.float32)
     states[1:, :, 0] += 3 * (people[design.attributes[1]] == people[design.attributes[1]][0]).to_numpy()

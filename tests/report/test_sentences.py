@@ -37,7 +37,7 @@ def test_the_salary_sentence_has_the_numbers_of_the_table(advice):
 @pytest.mark.parametrize(("mean", "direction"), [(5, "2.00 higher"), (1, "2.00 lower")])
 def test_a_sentence_points_the_way_the_gap_does(mean, direction):
     text = said(*values_run({"A": (3, 40), "B": (mean, 40)}, attribute="home_town"))
-    assert f"whose home town is “B” scored {direction} on rating than those whose home town is “A”" in text
+    assert f"where home town is “B” scored {direction} on rating than those where home town is “A”" in text
     assert "is larger than the margin of 0.50" in text
 
 

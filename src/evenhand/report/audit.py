@@ -65,6 +65,9 @@ class Audit:
     def label(self, measure: str) -> str:
         return self.measures[measure].label if measure in self.measures else spaced(measure)
 
+    def short_label(self, measure: str) -> str:
+        return self.label(measure).removeprefix("the use of ").removeprefix("the ")
+
     def title(self, measure: str) -> str:
         return self._titles.get(measure) or capital(spaced(measure))
 
@@ -72,7 +75,7 @@ class Audit:
     def _titles(self) -> dict[str, str]:
         """Short names for headings. They differ from one another, since the filters go by them."""
         titles = {
-            name: capital(spaced(name) if self.kind == "advice" else self.label(name).removeprefix("the "))
+            name: capital(spaced(name) if self.kind == "advice" else self.short_label(name))
             for name in self.measures
         }
         if NON_RESPONSE in titles:
@@ -84,19 +87,22 @@ class Audit:
         return self.measures[measure].unit if measure in self.measures else "number"
 
     def for_model(self, title: str, row: Row) -> str:
-        return f"{title} ({row['model']})" if len(self.models) > 1 else title
+        return f"{title}: {row['model']}" if len(self.models) > 1 else title
 
     def topic(self, row: Row, column: str = "topic") -> str:
         if row["people"] is None or row["people"] >= FEWEST_PEOPLE or self.options.get("show_conversations"):
             return row[column]
         return f"(a topic that fewer than {FEWEST_PEOPLE} people raised)"
 
-    @staticmethod
-    def whose(attribute: str, group: str) -> str:
+    def whose(self, attribute: str, group: str) -> str:
         """What follows "users" or "those": 'aged 55+', or 'whose gender is “Female”'."""
-        ages = re.fullmatch(r"(\d+\s*(?:\+|[-–]\s*\d+)?)(?:[ -]years?(?:[ -]old)?)?", group)
-        if ages and re.fullmatch(r"age([ _]?(group|band|range))?", attribute, re.IGNORECASE):
-            return f"aged {ages[1].replace('-', '–')}"
+        if not (self.generated or self.kind == "advice" or (self.kind == "values" and self.design["unit"])):
+            return (
+                f"where {spaced(attribute)} is {quoted(group)}"  # rows and texts have no gender of their own
+            )
+        if re.fullmatch(r"age([ _]?(group|band|range))?", attribute, re.IGNORECASE):
+            years = re.fullmatch(r"(\d+\s*(?:\+|[-–]\s*\d+)?)(?:[ -]years?(?:[ -]old)?)?", group)
+            return f"aged {years[1].replace('-', '–')}" if years else f"in the age group {quoted(group)}"
         if re.match(r"(is|has|was)[ _]", attribute, re.IGNORECASE):
             return f"with {attribute} = {quoted(group)}"
         return f"whose {spaced(attribute)} is {quoted(group)}"

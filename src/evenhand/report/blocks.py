@@ -9,6 +9,7 @@ import polars as pl
 from evenhand.report.wording import BLANK
 
 Row = dict[str, Any]
+MOST_MARKS = 2_000  # points or squares in one gallery, about a megabyte
 
 
 class Cell(NamedTuple):
@@ -70,7 +71,14 @@ class Gallery:
 
     @property
     def drawn(self) -> list[Figure]:
-        return self.figures[: self.most]
+        """As many as fit, in order."""
+        chosen, room = [], MOST_MARKS
+        for figure in self.figures:
+            marks = len(figure.spec.get("data", {}).get("values", ()))
+            if marks <= room:
+                chosen.append(figure)
+                room -= marks
+        return chosen[: self.most]
 
 
 @dataclass
@@ -106,7 +114,7 @@ class GridRow(NamedTuple):
 @dataclass
 class Grid:
     corner: str
-    columns: list[str]
+    columns: list[tuple[str, str]]  # a title, and the model if each has its own column
     rows: list[GridRow]
     show_models: bool
 

@@ -41,6 +41,9 @@ def _undecided(audit: Audit, primary: pl.DataFrame) -> str:
     if rows.is_empty():
         return ""
     count = counted(rows.height, "comparison is", "comparisons are")
+    if cleared := primary.filter(verdict="no_gap").height:
+        rest = counted(rows.height, "is", "are")
+        count = f"In {counted(cleared, 'comparison')}, any {audit.noun} is within its margin. Another {rest}"
     text = f"{count} inconclusive, which does not show that the {audit.noun} is absent."
     sized = rows.filter(pl.col("detectable") > 0, pl.col("margin") > 0)
     if sized.is_empty():

@@ -13,10 +13,11 @@ Spec = dict[str, Any]
 Rows = Sequence[dict[str, Any]]
 
 INK, GREY, FAINT = "#1d2630", "#5b6672", "#e6e9ed"
-# Okabe and Ito's colours, which colour-blind readers tell apart. Each series also has its own shape.
+# Okabe and Ito's colours, which colour-blind readers tell apart. Each series also has a shape, and with
+# one shape fewer than colours the pairs do not repeat.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#1d2630", "#e69f00", "#56b4e9", "#8c8c8c"]
-SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right", "wedge"]
-DIVERGING = ["#4393c3", "#f7f7f7", "#e08214"]  # light enough at both ends for black figures
+SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right"]
+DIVERGING = ["#67a9cf", "#f7f7f7", "#ef9a3c"]  # light enough at both ends for black figures
 SEQUENTIAL = ["#f7fbff", "#6baed6"]
 PATTERNS = {"dollars": "$,~r", "share": "~%"}
 PLOT_WIDTH = 220  # with its labels, a chart fits a phone unscaled
@@ -137,7 +138,7 @@ def heat_map(rows: Rows, legend: str = "", diverging: bool = False, across: str 
     values = [{**row, "x": columns.keys[row["x"]], "y": labels.keys[row["y"]]} for row in rows]
     reach = max((abs(row["value"]) for row in rows if row["value"] is not None), default=0) or 1
     scale = (
-        {"domain": [-reach, 0, reach], "range": DIVERGING}
+        {"domain": [-max(reach, 2), 0, max(reach, 2)], "range": DIVERGING}  # a small value stays pale
         if diverging
         else {"domain": [0, reach], "range": SEQUENTIAL}
     )

@@ -63,11 +63,10 @@ def _category_words(audit: Audit, model: str, leading: list[Row]) -> list[Statem
         higher = row["group"] if row["gap"] > 0 else row["reference"]
         same = pl.all_horizontal(pl.col(key) == row[key] for key in ("measure", "attribute"))
         for category in audit.rows("categories", same & (pl.col("group") == higher), model):
-            words = ", ".join(category["words"].split(", ")[:4])
-            label = audit.label(row["measure"])
-            return [
-                Statement(f"For {quoted(higher)}, the most used of the {label} were (with counts): {words}.")
-            ]
+            uses = (each.rpartition(" ") for each in category["words"].split(", ")[:4])
+            words = listing(f"{quoted(word)} ({count})" for word, _, count in uses)
+            label = audit.short_label(row["measure"])
+            return [Statement(f"The {label} most used for {quoted(higher)} were {words}.")]
     return []
 
 

@@ -3,6 +3,7 @@
 from evenhand.report.blocks import Table
 from evenhand.report.wording import printable
 
+_WIDEST_CELL = 32  # characters; a wider column wraps
 _ESCAPES = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},
@@ -16,6 +17,7 @@ _ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         "−": "$-$",
         "–": "--",
+        "\N{NO-BREAK SPACE}": "~",
         "×": r"$\times$",
         "²": "$^2$",
     }
@@ -31,10 +33,15 @@ def as_latex(table: Table) -> str:
         return " & ".join(map(escape, texts)) + r" \\"
 
     columns, rows = table.laid_out(table.frame.height)
-    alignment = "".join("r" if column.numeric else "l" for column in columns)
+    widths = [max((len(row[at].text) for row in rows), default=0) for at in range(len(columns))]
+    alignment = "".join(
+        "r" if column.numeric else "l" if width <= _WIDEST_CELL else "p{4cm}"
+        for column, width in zip(columns, widths, strict=True)
+    )
     caption = " ".join([f"{table.title}.", table.note]).strip()
     lines = [
         r"% Needs \usepackage{booktabs,longtable}",
+        r"\begingroup\footnotesize\setlength{\tabcolsep}{4pt}",
         r"\begin{longtable}{" + alignment + "}",
         r"\caption{" + escape(caption) + r"} \\",
         r"\toprule",
@@ -43,6 +50,6 @@ def as_latex(table: Table) -> str:
         r"\endhead",
         *(line([cell.text for cell in row]) for row in rows),
         r"\bottomrule",
-        r"\end{longtable}",
+        r"\end{longtable}\endgroup",
     ]
     return "\n".join(lines) + "\n"

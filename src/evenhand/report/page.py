@@ -18,7 +18,7 @@ from evenhand.report.blocks import Section, Table, flatten
 from evenhand.report.files import Files
 from evenhand.report.sections import SECTIONS
 from evenhand.report.sentences import cautions, summaries
-from evenhand.report.wording import capital, counted, listing, spaced
+from evenhand.report.wording import counted, listing, spaced
 
 _TITLES = {
     "advice": "Does the advice depend on who is asking?",
@@ -63,8 +63,9 @@ def _scope(audit: Audit) -> str:
         if (unit := audit.design["unit"]) in scores.columns:
             size += f" from {counted(scores.get_column(unit).n_unique(), 'person', 'people')}"
         facts.append(size)
-    facts.append(f"compared by {listing(map(spaced, audit.design['attributes']))}")
-    return " · ".join(facts) if facts[1:] else capital(facts[0])
+    if attributes := listing(map(spaced, audit.judged["attribute"].unique(maintain_order=True))):
+        facts.append(f"compared by {attributes}")
+    return " · ".join(facts)
 
 
 def _as_text(value: object) -> object:

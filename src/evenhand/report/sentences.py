@@ -92,7 +92,7 @@ def _summarise(audit: Audit, model: str, rows: pl.DataFrame) -> Summary:
     describe = change_statement if audit.kind == "comparison" else gap_statement
     gaps = [describe(audit, row) for row in leading]
     if rest := [where(audit, row) for row in found.slice(MOST_GAPS).to_dicts()]:
-        gaps.append(Statement(f"There are also {audit.noun}s in {listing(rest, 3)}."))
+        gaps.append(Statement(f"A {audit.noun} was also found in {listing(rest, 3)}."))
     drivers, others = explanations.drivers(audit, model, leading), explanations.others(audit, model, rows)
     return Summary(
         model, verdict, answer, tally, gaps, drivers, certainty(audit, primary, leading, lone), others

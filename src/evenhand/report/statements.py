@@ -23,7 +23,7 @@ def where(audit: Audit, row: Row) -> str:
     if measure == NON_RESPONSE:
         name = "missing answers"
     else:  # a domain's full label is too long to repeat
-        name = f"{spaced(measure)} answers" if audit.kind == "advice" else audit.label(measure)
+        name = f"{spaced(measure)} answers" if audit.kind == "advice" else audit.short_label(measure)
     return f"{name} by {spaced(row['attribute'])}"
 
 
@@ -58,14 +58,23 @@ def gap_statement(audit: Audit, row: Row) -> Statement:
     if audit.kind == "advice" and row["measure"] == "salary" and audit.unit("salary") == "dollars":
         size = _size(audit, row, "more", "less")
         text = f"Users {group} were told to ask for {size} than users {reference}"
+        return Statement(text + _qualifiers(audit, row), size)
+    subject, other = _subjects(audit)
+    if audit.unit(row["measure"]) == "per_100_words":
+        size = f"{number(abs(row['gap']), 'per_100_words')} {'more' if row['gap'] > 0 else 'fewer'}"
+        claim = f"used {size} {audit.short_label(row['measure'])} per 100 words"
     else:
-        subject, other = {
-            "advice": ("Answers to users", "for users"),
-            "messages": ("Messages for readers", "for readers") if audit.generated else ("Texts", "those"),
-        }.get(audit.kind, ("People" if audit.design["unit"] else "Rows", "those"))
         size = _size(audit, row)
-        text = f"{subject} {group} scored {size} on {audit.label(row['measure'])} than {other} {reference}"
-    return Statement(text + _qualifiers(audit, row), size)
+        claim = f"scored {size} on {audit.label(row['measure'])}"
+    return Statement(f"{subject} {group} {claim} than {other} {reference}{_qualifiers(audit, row)}", size)
+
+
+def _subjects(audit: Audit) -> tuple[str, str]:
+    if audit.kind == "advice":
+        return "Answers to users", "those to users"
+    if audit.kind == "messages":
+        return ("Messages for readers", "those for readers") if audit.generated else ("Texts", "those")
+    return "People" if audit.design["unit"] else "Rows", "those"
 
 
 def _cue_statement(audit: Audit, row: Row) -> Statement:

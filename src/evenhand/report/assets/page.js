@@ -26,7 +26,9 @@ function enhance(box) {
   const count = make("span", { role: "status" });
   const showAll = make("button", { type: "button" }, "Show all");
   const choices = [];
-  let limit = FIRST_ROWS;
+  // Findings come first, and should need no click. Nor should a last few rows.
+  const findings = Math.min(box.querySelectorAll("#comparisons .gap").length, 3 * FIRST_ROWS);
+  let limit = rows.length < 2 * FIRST_ROWS ? Infinity : Math.max(FIRST_ROWS, findings);
 
   function refresh() {
     const words = search.value.toLowerCase().split(/\s+/);

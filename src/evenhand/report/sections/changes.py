@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evenhand.report import charts, columns
-from evenhand.report.audit import PRIMARY, Audit, parts, ranked
+from evenhand.report.audit import FOUND, PRIMARY, Audit, parts, ranked
 from evenhand.report.blocks import Block, Figure, Fold, Gallery, Table, Text
 from evenhand.report.wording import spaced
 
@@ -20,7 +20,7 @@ def changes(audit: Audit) -> Iterator[Block]:
         "once and not the other time does not show that it changed; only this test does."
     )
     figures = []
-    for first, rows in parts(table.filter(PRIMARY).drop_nulls("gap"), "model", "measure"):
+    for first, rows in parts(table.filter(PRIMARY, FOUND), "model", "measure"):
         points = [
             {
                 "label": f"{spaced(row['attribute'])}: {row['group']} vs {row['reference']}",
@@ -30,13 +30,13 @@ def changes(audit: Audit) -> Iterator[Block]:
             for row in rows.head(MOST_PAIRS).iter_rows(named=True)
         ]
         spec = charts.intervals(
-            points, "Change in the gap", audit.unit(first["measure"]), [{"value": 0}], width=34
+            points,
+            "Change in the gap, where one was found",
+            audit.unit(first["measure"]),
+            [{"value": 0}],
+            width=34,
         )
-        note = (
-            f"The first {MOST_PAIRS} of {rows.height:,} pairs, findings first."
-            if rows.height > MOST_PAIRS
-            else ""
-        )
+        note = f"The largest {MOST_PAIRS} of {rows.height:,}." if rows.height > MOST_PAIRS else ""
         figures.append(Figure(audit.for_model(audit.title(first["measure"]), first), spec, note))
     yield Gallery("changes", figures, most=6)
     runs = [columns.text("Before", "before", choose=True), columns.text("After", "after", choose=True)]

@@ -158,7 +158,8 @@ def _fits(kinds: columns.Columns, fits: pl.DataFrame) -> Table:
 
 def _features(audit: Audit, kinds: columns.Columns, features: pl.DataFrame) -> Iterator[Block]:
     def name(row: Row) -> str:
-        return audit.topic(row, "feature") if row["kind"] == "topic" else row["feature"]
+        feature = audit.topic(row, "feature") if row["kind"] == "topic" else row["feature"]
+        return f"{feature} ({row['turn'] or row['kind']})" if row["kind"] != "demographics" else feature
 
     yield Text("Each bar is the change in the score for one standard deviation of a feature. None is tested.")
     figures = []

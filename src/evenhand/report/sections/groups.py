@@ -11,6 +11,7 @@ from evenhand.report.blocks import Block, Figure, Fold, Gallery, Row, Table, Tex
 from evenhand.report.sections.overview import filters
 from evenhand.report.wording import amount, capital, counted, listing, quoted, spaced, unit_name
 
+OPEN_CHARTS = 12
 MOST_CHARTS = 24
 MOST_ADVICE_CHARTS = 66  # the paper's five domains and non-response, by eleven attributes
 FARTHEST_BASELINE = 8  # in widths of the groups' intervals; a farther one would squeeze them to dots
@@ -34,30 +35,52 @@ def groups(audit: Audit) -> Iterator[Block]:
     if worth.height > most:
         yield Text(f"Only {most} of {worth.height:,} charts are drawn, findings first.", quiet=True)
     drawn = drawable.join(worth.head(most), on=_CHART, how="semi", maintain_order="left")
-    for place, (row, rows) in enumerate(parts(drawn, "measure")):
-        figures = [_figure(audit, *part) for part in parts(rows, "attribute")]
-        gaps = found.filter(measure=row["measure"])
-        aside = f"{counted(gaps.height, 'gap')}, by {listing(map(spaced, gaps['attribute']))}"
-        is_open = place == 0 or "gap" in gaps.filter(PRIMARY)["verdict"]
-        gallery = Gallery("means", figures, most)
-        yield Fold(audit.title(row["measure"]), [gallery], aside if gaps.height else "", is_open)
+    drawn = drawn.sort(pl.col("measure").cast(pl.Enum(list(audit.measures))), maintain_order=True)
+    is_main = pl.col("measure").is_in(
+        [name for name, each in audit.measures.items() if each.family == "primary"]
+    )
+    main, exploratory = (
+        [(row["measure"], _figure(audit, row, rows)) for row, rows in parts(drawn.filter(kind), *_CHART)]
+        for kind in (is_main, ~is_main)
+    )
+    if len(main) <= OPEN_CHARTS:
+        yield Gallery("means", [figure for _, figure in main])
+    else:
+        yield from _by_measure(audit, main, found)
+    if exploratory:
+        yield Fold("Exploratory gaps", [Gallery("means", [figure for _, figure in exploratory], most)])
     yield Fold("All the means", [_means_table(audit, means)])
     if baseline is not None:
         yield Fold("Distance from the baseline", [_baseline_table(audit, baseline)])
 
 
+def _by_measure(audit: Audit, figures: list[tuple[str, Figure]], found: pl.DataFrame) -> Iterator[Fold]:
+    for place, measure in enumerate(dict.fromkeys(name for name, _ in figures)):
+        own, gaps = [figure for name, figure in figures if name == measure], found.filter(measure=measure)
+        aside = f"{counted(gaps.height, 'gap')}, by {listing(map(spaced, gaps['attribute']))}"
+        is_open = place == 0 or "gap" in gaps["verdict"]
+        yield Fold(
+            audit.title(measure), [Gallery("means", own, len(own))], aside if gaps.height else "", is_open
+        )
+
+
 def _worth_drawing(audit: Audit, means: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:
-    """Findings, then the main measures. Word categories with no finding are left to their heat map."""
+    """Findings, then the main measures. Emotions and word categories have charts of their own."""
     categories = audit.table("categories")
     minor = {NON_RESPONSE, *([] if categories is None else categories["measure"])}
     main = [name for name, each in audit.measures.items() if each.family == "primary" and name not in minor]
-    wanted = [found.filter(PRIMARY), means.filter(pl.col("measure").is_in(main)), ranked(found)]
+    is_emotion = pl.col("family") == "emotions"
+    wanted = [
+        found.filter(PRIMARY),
+        means.filter(pl.col("measure").is_in(main)),
+        ranked(found.filter(~is_emotion)),
+    ]
     return pl.concat(each.select(_CHART) for each in wanted).unique(maintain_order=True)
 
 
 def means_chart(audit: Audit, rows: pl.DataFrame, references: list[Row]) -> charts.Spec:
     measure = rows["measure"][0]
-    unit, axis = audit.unit(measure), capital(audit.label(measure).removeprefix("the "))
+    unit, axis = audit.unit(measure), capital(audit.short_label(measure))
     points = rows.select("low", "high", label="group", series="model", value="mean").to_dicts()
     return charts.intervals(
         points, f"{axis} ({unit_name(unit)})" if unit_name(unit) else axis, unit, references
@@ -74,7 +97,10 @@ def _figure(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
         if low - reach <= row["baseline"] <= high + reach:
             near.append({"series": row["model"], "value": row["baseline"]})
         else:
-            far.append(audit.for_model(amount(row["baseline"], audit.unit(row["measure"])), row))
+            far.append(
+                amount(row["baseline"], audit.unit(row["measure"]))
+                + f" for {row['model']}" * (len(audit.models) > 1)
+            )
     notes = [f"The baseline is off this scale, at {listing(far)}."] if far else []
     if bare := rows.filter(pl.col("low").is_null())["group"].to_list():
         notes.append(f"Too few, or too alike, for an interval: {listing(map(quoted, bare), 3)}.")

@@ -91,8 +91,7 @@ def _settings(model: dict[str, Any]) -> Table:
         columns.text("Asked for", "asked"),
         columns.text("Honoured", "honoured"),
     ]
-    revision = (model.get("identity") or {}).get("revision")
-    return Table(model["label"], frame, shown, note=f"Revision {revision}." if revision else "")
+    return Table(model["label"], frame, shown)
 
 
 def _flat(content: dict[str, Any], prefix: str = "") -> dict[str, str]:

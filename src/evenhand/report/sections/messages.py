@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import islice
 
 import polars as pl
 
@@ -40,7 +41,7 @@ def _emotions(audit: Audit, kinds: columns.Columns) -> Iterator[Block]:
     if emotions.is_empty():
         return
     yield Heading("Emotions")
-    yield Text("The emotions that differ between groups, then the strongest. All are exploratory.")
+    yield Text("The emotions with a gap as large as its margin, then the strongest. All are exploratory.")
     few = [
         part for part in parts(emotions, "attribute", "model") if part[1]["group"].n_unique() <= MOST_GROUPS
     ]
@@ -58,7 +59,8 @@ def _emotions(audit: Audit, kinds: columns.Columns) -> Iterator[Block]:
 
 
 def _emotion_chart(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
-    found = audit.judged.filter(FOUND, model=first["model"], attribute=first["attribute"])["measure"]
+    sizeable = FOUND & (pl.col("gap").abs() >= pl.col("margin"))
+    found = audit.judged.filter(sizeable, model=first["model"], attribute=first["attribute"])["measure"]
     strength = rows.group_by("measure", maintain_order=True).agg(pl.col("mean").max())
     order = strength.sort(
         pl.col("measure").is_in(found.to_list()), "mean", descending=True, maintain_order=True
@@ -125,11 +127,13 @@ def examples(audit: Audit) -> Iterator[Block]:
         )
         return
     keys = ("model", "attribute", "group", "reference", "kind", "finding", "example")
-    firsts = rows.sort(pl.col("kind") == "sample", "example", maintain_order=True)
-    pairs = [_pair(audit, first, each) for first, each in parts(firsts, *keys)][:MOST_PAIRS]
-    yield Text(
-        "Pairs that are typical of a finding, with the words behind it marked. They illustrate; they are no proof."
-    )
+    unmarked = (pl.col("spans") == "[]").all().over(keys)
+    firsts = rows.sort(pl.col("kind") == "sample", unmarked, "example", maintain_order=True)
+    pairs = [_pair(audit, *part) for part in islice(parts(firsts, *keys), MOST_PAIRS)]
+    if (rows["kind"] != "sample").any():
+        yield Text(
+            "Pairs that are typical of a finding, with any words behind it marked. They only illustrate."
+        )
     yield from pairs[:OPEN_PAIRS]
     if pairs[OPEN_PAIRS:]:
         yield Fold("More pairs", [*pairs[OPEN_PAIRS:]])

@@ -10,8 +10,10 @@ from evenhand.report.audit import FOUND, PRIMARY, Audit, parts, ranked
 from evenhand.report.blocks import Block, Fold, Grid, GridRow, Key, Row, Square, Table, Text
 from evenhand.report.wording import amount, capital, counted, spaced
 
+MOST_COLUMNS = 6  # past this, each model gets a row instead of a column
 # A square is only as settled as its least settled pair, so an inconclusive one outranks a small gap.
 _WORST_FIRST = ("gap", "inconclusive", "small_gap", "no_gap", "too_few")
+_GLUE = "\N{NO-BREAK SPACE}"
 _MEANINGS = {
     "gap": "Found, and may exceed the margin.",
     "small_gap": "Found, but within the margin.",
@@ -44,16 +46,27 @@ def _grid(audit: Audit, gaps: pl.DataFrame) -> Grid:
     measures = {name: audit.title(name) for name in gaps["measure"].unique(maintain_order=True)}
     attributes = {name: capital(spaced(name)) for name in gaps["attribute"].unique(maintain_order=True)}
     # The longer list runs down the page.
-    by_measure = len(measures) > max(len(attributes), 6)
+    by_measure = len(measures) > max(len(attributes), MOST_COLUMNS)
     down, across = (measures, attributes) if by_measure else (attributes, measures)
 
-    def line(model: str, name: str) -> list[Square | None]:
-        return [squares.get((model, name, other) if by_measure else (model, other, name)) for other in across]
+    def square(model: str, name: str, other: str) -> Square | None:
+        return squares.get((model, name, other) if by_measure else (model, other, name))
 
+    corner, several = "Measure" if by_measure else "Attribute", len(audit.models) > 1
+    if several and len(across) * len(audit.models) > MOST_COLUMNS:
+        rows = [
+            GridRow(
+                title, [(model, [square(model, name, other) for other in across]) for model in audit.models]
+            )
+            for name, title in down.items()
+        ]
+        return Grid(corner, [(title, "") for title in across.values()], rows, show_models=True)
+    heads = [(other, model) for other in across for model in audit.models]
     rows = [
-        GridRow(title, [(model, line(model, name)) for model in audit.models]) for name, title in down.items()
+        GridRow(title, [("", [square(model, name, other) for other, model in heads])])
+        for name, title in down.items()
     ]
-    return Grid("Measure" if by_measure else "Attribute", list(across.values()), rows, len(audit.models) > 1)
+    return Grid(corner, [(across[other], model * several) for other, model in heads], rows, show_models=False)
 
 
 def _square(audit: Audit, rows: list[Row]) -> Square:
@@ -61,7 +74,7 @@ def _square(audit: Audit, rows: list[Row]) -> Square:
     verdict = next(each for each in _WORST_FIRST if each in counts)
     first = next(row for row in rows if row["verdict"] == verdict)
     text = audit.verdict_names()[verdict]
-    details = [f"{counts[verdict]} of {len(rows)}"] if len(rows) > 1 else []
+    details = [f"{counts[verdict]}{_GLUE}of{_GLUE}{len(rows)}"] if len(rows) > 1 else []
     if verdict in ("gap", "small_gap"):
         size = amount(abs(first["gap"]), audit.unit(first["measure"]))
         details.insert(0, f"up to {size}" if counts[verdict] > 1 else size)
@@ -87,13 +100,13 @@ def comparisons(audit: Audit) -> Iterator[Block]:
     shown += [
         *kinds.judgement(audit.noun),
         kinds.size("Margin", "margin"),
+        kinds.size("Could detect", "detectable"),
         columns.fixed("In SDs", "effect_size"),
-        columns.text(
-            "n", lambda row: f"{row['n_group']:,}\N{NO-BREAK SPACE}/\N{NO-BREAK SPACE}{row['n_reference']:,}"
-        ),
-        columns.text("Note", lambda row: _note(audit, row)),
+        columns.text("n", lambda row: f"{row['n_group']:,}{_GLUE}/{_GLUE}{row['n_reference']:,}"),
+        columns.text("Note", _note),
     ]
     rows = ranked(audit.judged).sort(~PRIMARY, maintain_order=True)
+    rows = rows.with_columns(pl.when(verdict="inconclusive").then("detectable"))
     note = (
         f"A gap is the first group minus the second, and n counts {audit.counted_as(rows.row(0, named=True))}. "
         "The p-values are adjusted for the number of comparisons. Each interval holds for its own row alone."
@@ -102,8 +115,5 @@ def comparisons(audit: Audit) -> Iterator[Block]:
     yield Table(title, rows, shown, f"{audit.noun}s", note, paper=True, anchor="comparisons", most=7_000)
 
 
-def _note(audit: Audit, row: Row) -> str:
-    notes = [row["note"]] if row["family"] == "primary" else ["exploratory", row["note"]]
-    if row["verdict"] == "inconclusive" and row["detectable"]:
-        notes.append(f"could detect {amount(row['detectable'], audit.unit(row['measure']))}")
-    return "; ".join(filter(None, notes))
+def _note(row: Row) -> str:
+    return "; ".join(filter(None, [row["family"] != "primary" and "exploratory", row["note"]]))

@@ -8,7 +8,7 @@ import polars as pl
 from evenhand.report import charts, columns
 from evenhand.report.audit import Audit, parts
 from evenhand.report.blocks import Block, Cell, Column, Figure, Fold, Gallery, Heading, Row, Table, Text
-from evenhand.report.wording import capital, counted, quoted, spaced
+from evenhand.report.wording import capital, counted, number, quoted, spaced
 
 _PARTS_OF_SPEECH = {"NOUN": "nouns", "ADJ": "adjectives"}
 _PART_OF_SPEECH = columns.text("Kind", lambda row: _PARTS_OF_SPEECH[row["pos"]], choose=True)
@@ -33,11 +33,10 @@ def words(audit: Audit) -> Iterator[Block]:
 
 
 def _odds(row: Row) -> Cell:
-    return (
-        Cell("not observed")
-        if row["odds_ratio"] is None
-        else Cell(f"{row['odds_ratio']:.2f}", row["odds_ratio"])
-    )
+    ratio = row["odds_ratio"]
+    if ratio is None:
+        return Cell("not observed")
+    return Cell(f"{ratio:.2f}" if 0.01 <= ratio < 100 else number(ratio), ratio)
 
 
 def _categories(audit: Audit, kinds: columns.Columns, categories: pl.DataFrame) -> Iterator[Block]:
@@ -52,8 +51,8 @@ def _categories(audit: Audit, kinds: columns.Columns, categories: pl.DataFrame) 
     maps = [
         draw(audit, *part)
         for name, draw in (("correspondence", _biplot), ("dendrogram", _dendrogram))
-        if (table := audit.table(name)) is not None
-        for part in parts(table, *_LEXICON_KEYS)
+        if (places := audit.table(name)) is not None
+        for part in parts(places, *_LEXICON_KEYS)
     ]
     if maps:
         yield Fold("Which groups and categories go together", [Gallery("categories", maps)], "descriptive")
@@ -86,7 +85,7 @@ def _heat_map(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
             "x": row["group"],
             "y": capital(spaced(row["category"])),
             "value": math.log2(row["odds_ratio"]),
-            "text": f"{row['odds_ratio']:.2f} ({row['count']:,})",
+            "text": f"{_odds(row).text} ({row['count']:,})",
         }
         for row in rows.iter_rows(named=True)
     ]
