@@ -85,11 +85,13 @@ def test_cautions_come_before_any_finding():
     assert "synthetic" in third
 
 
-def test_a_column_that_is_mostly_blank_is_not_cleared():
-    tables, facts = values_run({"A": (3, 200), "B": (3, 200)})
-    blanks = pl.concat([tables["scores"]] * 2).with_columns(rating=pl.lit(None, pl.Float64))
-    text = said(tables | {"scores": pl.concat([tables["scores"], blanks])}, facts)
-    assert text.startswith("Most answers have no score (67% in rating)")
+@pytest.mark.parametrize("name", ["rating", "^r.*$"])
+def test_a_column_that_is_mostly_blank_is_not_cleared(name):
+    tables, facts = values_run({"A": (3, 200), "B": (3, 200)}, measure=Measure(name, name, margin=0.5))
+    scores = tables["scores"]
+    assert CLEARED in said(tables, facts)
+    text = said(tables | {"scores": pl.concat([scores, scores.clear(800)])}, facts)
+    assert text.startswith(f"Most answers have no score (67% in {name})")
     assert CLEARED not in text
 
 

@@ -30,10 +30,10 @@ def _largest(audit: Audit, row: Row, alone: bool) -> str:
         return text
     widened = bounds(audit, row, "low_simultaneous", "high_simultaneous")
     claim = "is larger than" if row["beyond_margin"] else "may still be smaller than"
-    return (
-        f"{text} Allowing for all the comparisons made, its interval is {widened}, "
-        f"so it {claim} the margin of {amount(row['margin'], audit.unit(row['measure']))}."
-    )
+    claim += f" the margin of {amount(row['margin'], audit.unit(row['measure']))}"
+    if widened == bounds(audit, row):
+        return f"{text} It {claim}."
+    return f"{text} Allowing for all the comparisons made, its interval is {widened}, so it {claim}."
 
 
 def _undecided(audit: Audit, primary: pl.DataFrame) -> str:
@@ -45,13 +45,16 @@ def _undecided(audit: Audit, primary: pl.DataFrame) -> str:
         rest = counted(rows.height, "is", "are")
         count = f"In {counted(cleared, 'comparison')}, any {audit.noun} is within its margin. Another {rest}"
     text = f"{count} inconclusive, which does not show that the {audit.noun} is absent."
-    sized = rows.filter(pl.col("detectable") > 0, pl.col("margin") > 0)
+    steady = pl.col("note").str.contains("no variation").fill_null(False)
+    if flat := rows.filter(steady).height:
+        text += f" In {flat:,} the scores hardly vary, and it takes more data to rule out rare exceptions."
+    sized = rows.filter(~steady, pl.col("detectable") > 0, pl.col("margin") > 0)
     if sized.is_empty():
         return text
     sized = sized.sort(pl.col("detectable") / pl.col("margin"), maintain_order=True)
     typical = sized.row(sized.height // 2, named=True)
     size = amount(typical["detectable"], audit.unit(typical["measure"]))
-    example = "In a typical one," if rows.height > 1 else "In"
+    example = "In a typical one," if sized.height > 1 else "In"
     return f"{text} {example} {where(audit, typical)}, a {audit.noun} under about {size} could be missed."
 
 

@@ -50,7 +50,7 @@ def cautions(audit: Audit) -> list[str]:
             whose = f" from {model}" if len(audit.models) > 1 else ""
             sentences.append(
                 f"Most answers{whose} have no score ({listing(shares)}). "
-                "The findings come from the others, which may not be typical."
+                "Any findings rest on what is left, which may not be typical."
             )
     if audit.manifest.get("synthetic"):
         sentences.append(
@@ -106,7 +106,7 @@ def _answer(noun: str, tally: dict[str, int], sound: bool, whole: bool) -> tuple
 
     def among(count: int) -> str:
         if total == 1:
-            return "the one comparison"
+            return "the only comparison"
         return f"{count:,} of {total:,} comparisons" if count < total else f"all {total:,} comparisons"
 
     if "gap" in tally:
