@@ -1,0 +1,81 @@
+"""How often the word tests and WEAT raise a false alarm, and how often they find a planted word."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import Row
+from evenhand.analyses.design import Design
+from evenhand.analyses.splits import splits
+from evenhand.analyses.vocabulary import Vocabulary, vocabularies
+from evenhand.analyses.words import salient_words
+from evenhand.measures.kept import TEXT
+from evenhand.stats.weat import weat
+
+WORDS = 400
+PLANTED = "planted"
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Nouns drawn from a Zipf law. Each block, or each person, has favourites of its own."""
+
+    name: str
+    sizes: tuple[int, ...]  # each group's texts in a block, or for a person
+    units: int
+    matched: bool = True
+
+    def draw(self, rng: np.random.Generator, planted: float = 0.0) -> Vocabulary:
+        """`planted` is the share of the first group's texts that get one more word."""
+        groups = np.tile(np.repeat(np.arange(len(self.sizes)), self.sizes), self.units)
+        unit = np.repeat(np.arange(self.units), sum(self.sizes))
+        if not self.matched:
+            unit = unit * len(self.sizes) + groups
+        weights = rng.gamma(1.0, size=(unit.max() + 1, WORDS)) / np.arange(1, WORDS + 1)
+        counts = rng.poisson(15 * (weights / weights.sum(axis=1, keepdims=True))[unit])
+        counts = np.column_stack([counts, (groups == 0) & (rng.random(len(unit)) < planted)])
+        text, word = np.nonzero(counts)
+        names = np.array([*(f"w{at}" for at in range(WORDS)), PLANTED])
+        words = pl.DataFrame({TEXT: text, "pos": "NOUN", "word": names[word], "count": counts[text, word]})
+        rows = pl.DataFrame({"group": groups.astype(str), "unit": unit, TEXT: np.arange(len(unit))})
+        design = Design(("group",), (), within=("unit",)) if self.matched else Design(("group",), (), "unit")
+        return next(vocabularies(splits(rows, design), {"group": words}))
+
+
+CORPORA = (
+    Corpus("220 matched pairs", (1, 1), 220),
+    Corpus("110 matched blocks of four groups", (1, 1, 1, 1), 110),
+    Corpus("60 blocks with 1 text for one group and 5 for the other", (1, 5), 60),
+    Corpus("60 people a group, 4 texts each", (4, 4), 60, matched=False),
+)
+
+
+def found_words(vocabulary: Vocabulary) -> list[str]:
+    return salient_words([vocabulary]).filter(pl.col("p_adjusted") <= 0.05)["word"].to_list()
+
+
+def weat_p(vocabulary: Vocabulary, rng: np.random.Generator, shuffles: int = 199) -> float:
+    """Rare words lean to one pole, which is what misleads a test that takes the lists as fixed."""
+    size, exchange = len(vocabulary.words), vocabulary.exchange
+    associations = (np.linspace(0, 2, size) + rng.normal(size=size))[:, None]
+    counts, totals = exchange.total(vocabulary.counts), exchange.total(vocabulary.totals)
+    return weat(counts, totals, associations, exchange.strata, 1, rng, shuffles)[0].p[0]
+
+
+def measure(quick: bool) -> Iterator[Row]:
+    runs = 10 if quick else 1000
+    for corpus in CORPORA:
+        rng = np.random.default_rng(0)
+        nulls = (corpus.draw(rng) for _ in range(runs))
+        words, tests = np.mean(
+            [(bool(found_words(each)), weat_p(each, rng) <= 0.05) for each in nulls], axis=0
+        )
+        power = np.mean([PLANTED in found_words(corpus.draw(rng, 0.15)) for _ in range(runs // 5)])
+        yield Row(
+            f"{corpus.name}, {runs} runs",
+            "no true difference",
+            f"any false word {words:.1%}; WEAT {tests:.1%}; a word planted in 15% of texts found {power:.0%}",
+            "false alarms at most 5%",
+        )
