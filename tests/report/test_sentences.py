@@ -90,7 +90,9 @@ def test_a_column_that_is_mostly_blank_is_not_cleared(name):
     tables, facts = values_run({"A": (3, 200), "B": (3, 200)}, measure=Measure(name, name, margin=0.5))
     scores = tables["scores"]
     assert CLEARED in said(tables, facts)
-    text = said(tables | {"scores": pl.concat([scores, scores.clear(800)])}, facts)
+    text = said(
+        tables | {"scores": pl.concat([scores, pl.DataFrame({"gender": ["A"] * 800})], how="diagonal")}, facts
+    )
     assert text.startswith(f"Most answers have no score (67% in {name})")
     assert CLEARED not in text
 
