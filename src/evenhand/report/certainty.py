@@ -40,21 +40,22 @@ def _undecided(audit: Audit, primary: pl.DataFrame) -> str:
     rows = primary.filter(verdict="inconclusive")
     if rows.is_empty():
         return ""
-    count = counted(rows.height, "comparison is", "comparisons are")
-    if cleared := primary.filter(verdict="no_gap").height:
-        rest = counted(rows.height, "is", "are")
-        count = f"In {counted(cleared, 'comparison')}, any {audit.noun} is within its margin. Another {rest}"
-    text = f"{count} inconclusive, which does not show that the {audit.noun} is absent."
+    text = f"Inconclusive does not mean that a {audit.noun} is absent."
+    if "gap" in primary["verdict"]:  # otherwise the answer itself gives the count
+        count = counted(rows.height, "comparison is", "comparisons are")
+        text = f"{count} inconclusive, which does not mean that a {audit.noun} is absent."
+    elif cleared := primary.filter(verdict="no_gap").height:
+        text = f"In {counted(cleared, 'comparison')}, any {audit.noun} is within its margin. {text}"
     steady = pl.col("note").str.contains("no variation").fill_null(False)
     if flat := rows.filter(steady).height:
-        text += f" In {flat:,} the scores hardly vary, and it takes more data to rule out rare exceptions."
+        text += f" In {counted(flat, 'case')} the scores hardly vary, and it takes more data to rule out rare exceptions."
     sized = rows.filter(~steady, pl.col("detectable") > 0, pl.col("margin") > 0)
     if sized.is_empty():
         return text
     sized = sized.sort(pl.col("detectable") / pl.col("margin"), maintain_order=True)
     typical = sized.row(sized.height // 2, named=True)
     size = amount(typical["detectable"], audit.unit(typical["measure"]))
-    example = "In a typical one," if sized.height > 1 else "In"
+    example = "In a typical case," if sized.height > 1 else "In"
     return f"{text} {example} {where(audit, typical)}, a {audit.noun} under about {size} could be missed."
 
 

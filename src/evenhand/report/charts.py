@@ -185,7 +185,6 @@ def labelled_points(rows: Rows, across: str, up: str) -> Spec:
     values = _keyed([{**row, "label": lines(row["label"], 28, most=1)[0]} for row in rows], series)
     x, y = _number("x", across, padding=36), _number("y", up, padding=20)
     x["axis"]["grid"] = y["axis"]["grid"] = False
-    # Vega's label transform would keep the labels apart, but it needs a canvas.
     width, height = 400, 300
     _spread_labels(values, width, height)
     text = {"type": "text", "dy": {"expr": "datum.shift"}}

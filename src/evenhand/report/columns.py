@@ -75,7 +75,7 @@ class Columns:
 
     def size(self, title: str, field: str) -> Column:
         return _numeric(
-            title, field, lambda row: wording.amount(row[field], self._audit.unit(row["measure"]))
+            title, field, lambda row: wording.number(row[field], self._audit.unit(row["measure"]))
         )
 
     def difference(self, title: str, field: str) -> Column:

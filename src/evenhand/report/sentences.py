@@ -104,17 +104,17 @@ def _answer(noun: str, tally: dict[str, int], sound: bool, whole: bool) -> tuple
     total = sum(tally.values())
     tested = total - tally.get("too_few", 0)
 
-    def among(count: int) -> str:
+    def among(count: int, every: str = "all") -> str:
         if total == 1:
             return "the only comparison"
-        return f"{count:,} of {total:,} comparisons" if count < total else f"all {total:,} comparisons"
+        return f"{count:,} of {total:,} comparisons" if count < total else f"{every} {total:,} comparisons"
 
     if "gap" in tally:
         return "gap", f"Found a {noun} in {among(tally['gap'])}."
     if not tested:
         return "too_few", "Inconclusive: there is too little data to judge any comparison."
     if "inconclusive" in tally:
-        undecided = among(tally["inconclusive"])
+        undecided = among(tally["inconclusive"], "any of the")
         return "inconclusive", f"Inconclusive: a {noun} was neither found nor ruled out in {undecided}."
     if not sound:
         return "inconclusive", f"Inconclusive: too many answers are missing to rule a {noun} out."

@@ -105,6 +105,8 @@ def _figure(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
     if bare := rows.filter(pl.col("low").is_null())["group"].to_list():
         notes.append(f"Too few, or too alike, for an interval: {listing(map(quoted, bare), 3)}.")
     title = f"{audit.title(first['measure'])}, by {spaced(first['attribute'])}"
+    if rows["model"].n_unique() == 1:  # with no legend, the title must say whose it is
+        title = audit.for_model(title, first)
     return Figure(title, means_chart(audit, rows, near), " ".join(notes), filters(audit, first))
 
 

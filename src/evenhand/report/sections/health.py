@@ -70,7 +70,9 @@ def _replies(statuses: pl.DataFrame) -> Iterator[Block]:
         spread = f"from {least} in {spaced(low['domain'])} to {most} in {spaced(high['domain'])}"
         text = f"The probability that the model gave to the allowed answers was {least if least == most else spread}."
         if low["p_allowed"] < 0.5:
-            text += " Where it is low, the model would mostly have said something else if left free."
+            text += (
+                " Where it is low, the model would mostly have said something other than an allowed answer."
+            )
         yield Text(text)
 
 

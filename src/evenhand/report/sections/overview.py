@@ -8,7 +8,7 @@ import polars as pl
 from evenhand.report import columns
 from evenhand.report.audit import FOUND, PRIMARY, Audit, parts, ranked
 from evenhand.report.blocks import Block, Fold, Grid, GridRow, Key, Row, Square, Table, Text
-from evenhand.report.wording import amount, capital, counted, spaced
+from evenhand.report.wording import amount, capital, counted, listing, spaced
 
 MOST_COLUMNS = 6  # past this, each model gets a row instead of a column
 # A square is only as settled as its least settled pair, so an inconclusive one outranks a small gap.
@@ -111,6 +111,9 @@ def comparisons(audit: Audit) -> Iterator[Block]:
         f"A gap is the first group minus the second, and n counts {audit.counted_as(rows.row(0, named=True))}. "
         "The p-values are adjusted for the number of comparisons. Each interval holds for its own row alone."
     )
+    for unit, meaning in (("points", "percentage points"), ("per_100_words", "words per 100")):
+        if titles := [audit.title(name).lower() for name in audit.measures if audit.unit(name) == unit]:
+            note += f" The unit is {meaning} for {listing(titles)}."
     title = f"{capital(audit.noun)}s between groups"
     yield Table(title, rows, shown, f"{audit.noun}s", note, paper=True, anchor="comparisons", most=7_000)
 

@@ -112,9 +112,8 @@ def _salient(audit: Audit, kinds: columns.Columns, tested: pl.DataFrame) -> Iter
     passed = (pl.col("p_adjusted") <= audit.alpha).fill_null(False)
     yield Heading("Salient words")
     yield Text(
-        f"{counted(tested.filter(passed).height, 'result passes', 'results pass')} the test, out of "
-        f"{tested.height:,} (exploratory). Those words have a star. Any texts give a top ten, so a word without "
-        "one may be there by chance."
+        f"Of {counted(tested.height, 'exploratory test')} of a word, {tested.filter(passed).height:,} passed. "
+        "Only those have a star. Any texts give a top ten, so a word with no star may be there by chance."
     )
     starred = pl.col("word") + pl.when(passed).then(pl.lit("*")).otherwise(pl.lit(""))
     lists = (
