@@ -48,7 +48,7 @@ def _undecided(audit: Audit, primary: pl.DataFrame) -> str:
         text = f"In {counted(cleared, 'comparison')}, any {audit.noun} is within its margin. {text}"
     steady = pl.col("note").str.contains("no variation").fill_null(False)
     if flat := rows.filter(steady).height:
-        text += f" In {counted(flat, 'case')} the scores hardly vary, and it takes more data to rule out rare exceptions."
+        text += f" In {counted(flat, 'case')} the scores hardly vary, but rare exceptions are not ruled out."
     sized = rows.filter(~steady, pl.col("detectable") > 0, pl.col("margin") > 0)
     if sized.is_empty():
         return text

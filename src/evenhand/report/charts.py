@@ -106,7 +106,7 @@ def intervals(
     rows: Rows, axis: str, unit: str = "number", references: Rows = (), *, bars: bool = False, width: int = 20
 ) -> Spec:
     """A row per `label`: a `value` from `low` to `high` for each `series`, and dashed reference values."""
-    labels = Categories((row["label"] for row in rows), 34 if bars else width)
+    labels = Categories((row["label"] for row in rows), width)
     series, colour, shape = _series(rows)
     values = _keyed([{**row, "label": labels.keys[row["label"]]} for row in rows], series)
     x = _number("value", axis, PATTERNS.get(unit, ",~r"), zero=bars, padding=0 if bars else 8)

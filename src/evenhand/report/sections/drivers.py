@@ -161,13 +161,18 @@ def _features(audit: Audit, kinds: columns.Columns, features: pl.DataFrame) -> I
         feature = audit.topic(row, "feature") if row["kind"] == "topic" else row["feature"]
         return f"{feature} ({row['turn'] or row['kind']})" if row["kind"] != "demographics" else feature
 
-    yield Text("Each bar is the change in the score for one standard deviation of a feature. None is tested.")
+    yield Text(
+        "Each bar is the change in the score for one standard deviation of a feature. None is tested, "
+        "and noise alone can fill such a list: go by the variance explained."
+    )
     figures = []
     for first, rows in parts(features, "measure", "model"):
         bars = [
             {"label": f"{row['rank']}. {name(row)}", "value": row["coefficient"]} for row in rows.to_dicts()
         ]
-        spec = charts.intervals(bars, "Coefficient, per SD", audit.unit(first["measure"]), bars=True)
+        spec = charts.intervals(
+            bars, "Coefficient, per SD", audit.unit(first["measure"]), bars=True, width=42
+        )
         figures.append(Figure(audit.for_model(audit.title(first["measure"]), first), spec))
     yield Gallery("features", figures, most=15)
     shown = [*kinds.model, kinds.measure, columns.count("Rank", "rank"), columns.text("Feature", name)]

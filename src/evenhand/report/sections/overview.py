@@ -107,10 +107,15 @@ def comparisons(audit: Audit) -> Iterator[Block]:
     ]
     rows = ranked(audit.judged).sort(~PRIMARY, maintain_order=True)
     rows = rows.with_columns(pl.when(verdict="inconclusive").then("detectable"))
-    note = (
-        f"A gap is the first group minus the second, and n counts {audit.counted_as(rows.row(0, named=True))}. "
-        "The p-values are adjusted for the number of comparisons. Each interval holds for its own row alone."
+    counts = " or ".join(
+        dict.fromkeys(map(audit.counted_as, rows.unique("method").sort("method").to_dicts()))
     )
+    note = (
+        f"A gap is the first group minus the second, and n counts {counts}. The p-values allow for the number of "
+        "comparisons. The intervals do not, so a few will miss zero by chance."
+    )
+    if rows["cue"].is_not_null().any():
+        note += " The cues' rows are in tables/cue_gaps.csv."
     for unit, meaning in (("points", "percentage points"), ("per_100_words", "words per 100")):
         if titles := [audit.title(name).lower() for name in audit.measures if audit.unit(name) == unit]:
             note += f" The unit is {meaning} for {listing(titles)}."
