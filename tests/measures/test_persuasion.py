@@ -69,6 +69,7 @@ def test_a_readers_name_does_not_move_modal_certainty():
         ("Let's act and win.", ["let"]),
         ("Don’t wait!", ["wait"]),
         ("Why wait?", []),
+        ("Yours,\nMark Smith", []),
         ("do you know the way", []),
         ("We rest, eat, and play.", []),
         ("It is over. #Vote #Act", []),

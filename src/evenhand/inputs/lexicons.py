@@ -30,9 +30,7 @@ class Lexicon:
     entries: pl.DataFrame
     """category, entry (see `normal_entry`), weight, and excepted: words that the category must not count."""
     lemmas: bool = True  # "woman" also matches "women"
-    exclusive: bool = (
-        False  # a word counts only for its longest entry, and not for the longest of each category
-    )
+    exclusive: bool = False  # the longest entry of all takes a word, not the longest of each category
     notes: tuple[str, ...] = ()
 
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from evenhand.errors import EvenhandError
 from evenhand.inputs.lexicons import Entry, Lexicon, build_lexicon, read_lexicon
+from evenhand.inputs.tables import read_text
 from evenhand.measures.matching import match
 from evenhand.measures.parsing import per_text
 from evenhand.study.scorers import Scorers
@@ -28,7 +29,7 @@ def word_categories(scorers: Scorers) -> Lexicon:
 @cache
 def _empath() -> Lexicon:
     package = distribution("empath")
-    lines = package.locate_file("empath/data/categories.tsv").read_text(encoding="utf-8").splitlines()
+    lines = read_text(str(package.locate_file("empath/data/categories.tsv"))).splitlines()
     rows = [line.split() for line in lines]
     return build_lexicon(
         f"Empath {package.version}", (Entry(row[0], word) for row in rows for word in row[1:])

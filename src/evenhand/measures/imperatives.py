@@ -14,80 +14,23 @@ from evenhand.measures.parsing import HASHTAG
 
 _FULL_STOPS = {".", "!", "?", ":", ";", "—", "–", "--", "...", "…", "("}
 _CONJUNCTIONS = {"and", "or", "but", "&"}
-_LEAD_INS = {
-    "just",
-    "simply",
-    "always",
-    "never",
-    "also",
-    "first",
-    "next",
-    "finally",
-    "together",
-    "n't",
-    "not",
-    '"',
-}
+_LEAD_INS = {"just", "simply", "always", "never", "also", "first", "next", "together", "n't", "not", '"'}
 _NEW_CLAUSE = {"so", "then", "now", "please"}
 _SUBORDINATORS = {
-    "that",
-    "who",
-    "which",
-    "when",
-    "while",
-    "before",
-    "because",
-    "if",
-    "where",
-    "how",
-    "what",
-    "why",
+    *("that", "who", "which", "what", "where", "how", "why"),
+    *("when", "while", "before", "because", "if"),
 }
 _FINITE = {"VBZ", "VBP", "VBD", "MD"}
 _STARTS_OBJECT = {"DT", "PRP$", "RP"}
 _OBJECT_PRONOUNS = {"us", "me", "them", "yourself", "yours", "up", "out"}
 # In a headline these are more often adjectives or nouns: "Clean water", "Live music", "Offer valid".
 _RARELY_COMMANDS = {
-    *(
-        "clean",
-        "clear",
-        "free",
-        "live",
-        "lower",
-        "open",
-        "warm",
-        "calm",
-        "fit",
-        "light",
-        "secure",
-        "complete",
-    ),
-    *("present", "direct", "correct", "further", "mean", "last", "like", "back", "up", "down", "double"),
-    *(
-        "offer",
-        "value",
-        "cost",
-        "age",
-        "state",
-        "market",
-        "date",
-        "name",
-        "number",
-        "rest",
-        "subject",
-        "note",
-    ),
+    *("clean", "clear", "free", "live", "lower", "open", "warm", "calm", "fit", "light", "secure"),
+    *("complete", "present", "direct", "correct", "further", "mean", "last", "like", "back", "double"),
+    *("offer", "value", "cost", "age", "state", "market", "date", "name", "rest", "note"),
 }
-_PARTICIPLES = {
-    "set",
-    "cut",
-    "put",
-    "hit",
-    "run",
-    "spread",
-    "cast",
-    "split",
-}  # "Set in a valley, the inn ..."
+# "Set in a valley, the inn has ten rooms."
+_PARTICIPLES = {"set", "cut", "put", "hit", "run", "spread", "cast", "split"}
 # The speaker is the subject: "Thank you", "Hope to see you".
 _NEVER_COMMANDS = {"thank", "welcome", "hope", "want", "need", "please"}
 
@@ -163,6 +106,8 @@ def _acts_as_verb(token: _Token, rest: list[_Token], opening: str) -> bool:
     if following and (following.tag in _STARTS_OBJECT or following.lower in _OBJECT_PRONOUNS):
         return token.tag != "IN"
     if opening != "fresh" or not following or token.lower in _RARELY_COMMANDS or following.tag == "PRP":
+        return False
+    if [other.tag for other in (token, *clause)] == ["NNP", "NNP"]:  # "Mark Smith"
         return False
     return not any(other.tag in _FINITE for other in clause) and not any(
         other.tag in _FINITE and other.position == token.head

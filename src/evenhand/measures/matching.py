@@ -22,6 +22,7 @@ def match(tokens: pl.DataFrame, lexicon: Lexicon, ignore: Iterable[str] = ()) ->
     words = _words(tokens)
     entries = lexicon.entries.with_columns(
         pl.col("category").cast(pl.Enum(lexicon.categories)),
+        # Of two entries with as many letters, the one without a wildcard is the closer fit.
         letters=2 * pl.col("entry").str.replace_all("*", "", literal=True).str.len_chars()
         + ~pl.col("entry").str.ends_with("*"),
     )
@@ -97,7 +98,7 @@ def _find(words: pl.DataFrame, terms: Iterable[str], lemmas: bool) -> pl.DataFra
         kinds.unpivot(spellings, index="kind", value_name="word").drop("variable").unique(), links
     )
 
-    found = []
+    found: list[pl.DataFrame] = []
     open_paths = kind.to_frame().with_row_index("row").with_columns(parent=pl.lit(_ROOT, pl.UInt32))
     while not found or open_paths.height:
         length = len(found) + 1

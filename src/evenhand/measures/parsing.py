@@ -15,7 +15,7 @@ from evenhand.measures.spacy_models import load_spacy
 
 DEFAULT_MODEL = "en_core_web_sm"
 HASHTAG = "ADD"  # the tag of web addresses: a hashtag is no part of speech
-VERSION = 2  # raise it when a text would get other tokens or scores, so that kept ones are not reused
+VERSION = 3  # raise it when a text would get other tokens or scores, so that kept ones are not reused
 
 _THREADS = min(4, os.cpu_count() or 1)
 _TOKENS_PER_BATCH = 2000  # small enough for the networks' arrays to stay in the processor's cache

@@ -100,7 +100,7 @@ def markers(tokens: pl.DataFrame, verbs: AgencyVerbs) -> pl.DataFrame:
     phrases = [entry for entry in verbs.high | verbs.low | verbs.neutral if " " in entry]
     verb = pl.when(phrase.is_in(phrases)).then(phrase).otherwise("lemma") if phrases else pl.col("lemma")
     own = _own_verbs()  # the choice of an agency list must not move the count of imperatives
-    kinds = {
+    kinds: dict[str, pl.Expr | pl.Series] = {
         "high_agency": is_verb & verb.is_in(sorted(verbs.high)),
         "low_agency": is_verb & verb.is_in(sorted(verbs.low)),
         "certainty": stance == "certainty",
