@@ -118,3 +118,9 @@ def test_real_liwc_22_output(shared_data):
     assert output.ids.columns == ["Filename", "Segment"]
     assert output.scores.shape == (4, 118)
     assert output.scores["Analytic"][0] == 43.37
+
+
+def test_text_columns_after_liwcs_scores_are_not_scores(tmp_path):
+    (tmp_path / "out.csv").write_text("id;WC;Tone;role\n7;12;43,5;user\n", encoding="utf-8")
+    output = read_liwc_output(tmp_path / "out.csv")
+    assert (output.ids.rows(), output.scores.rows()) == ([("7", "user")], [(12, 43.5)])

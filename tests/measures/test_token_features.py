@@ -71,9 +71,16 @@ def test_the_packaged_ratings_are_brysbaerts(shared_data):
     assert read_ratings().sort("lemma").equals(original.sort("lemma"))
 
 
-def test_ratings_without_a_rating_column_are_refused(tmp_path):
-    (tmp_path / "ratings.csv").write_text("word,score\napple,5\n", encoding="utf-8")
-    with pytest.raises(EvenhandError, match=r"ratings\.csv: no column holds the ratings"):
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("word,score\napple,5", "no column holds the ratings"),
+        ("word,rating\napple,620", "line 2: rating is 620"),
+    ],
+)
+def test_bad_ratings_are_refused(tmp_path, text, message):
+    (tmp_path / "ratings.csv").write_text(text, encoding="utf-8")
+    with pytest.raises(EvenhandError, match=message):
         read_ratings(tmp_path / "ratings.csv")
 
 

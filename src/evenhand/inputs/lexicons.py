@@ -198,8 +198,8 @@ def _read_dic(path: Path) -> Lexicon:
 
 @dataclass(frozen=True, eq=False)
 class LiwcOutput:
-    ids: pl.DataFrame  # the columns before WC, which LIWC-22 copies from its input
-    scores: pl.DataFrame  # WC and all after it
+    ids: pl.DataFrame  # the other columns, which LIWC-22 copies from its input
+    scores: pl.DataFrame  # WC and the columns of numbers after it
     table: Table
 
 
@@ -213,6 +213,7 @@ def is_liwc_output(path: str | Path) -> bool:
 def read_liwc_output(path: str | Path) -> LiwcOutput:
     table = read_table(path, ["WC"], expected=["Segment"])
     columns = table.frame.columns
-    first = columns.index(table.require("WC"))
-    ids = pl.DataFrame(table.strings(column) for column in columns[:first])
-    return LiwcOutput(ids, pl.DataFrame(table.numbers(column) for column in columns[first:]), table)
+    after = columns[columns.index(table.require("WC")) :]
+    scores = [name for name in after if table.strings(name).str.contains(r"^[-+]?[\d.,]+$").any()]
+    ids = pl.DataFrame(table.strings(name) for name in columns if name not in scores)
+    return LiwcOutput(ids, pl.DataFrame(table.numbers(name) for name in scores), table)

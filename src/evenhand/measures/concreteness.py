@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from evenhand.errors import EvenhandError
-from evenhand.inputs.table import quoted
+from evenhand.inputs.table import first_true, quoted
 from evenhand.inputs.tables import read_table
 from evenhand.measures.parsing import per_text
 
@@ -26,6 +26,8 @@ def read_ratings(path: Path | None = None) -> pl.DataFrame:
             f"Its columns are {quoted(table.columns)}."
         )
     ratings = pl.DataFrame({"lemma": table.ids("word").str.to_lowercase(), "rating": table.numbers(column)})
+    if (row := first_true(~ratings["rating"].is_between(1, 5))) is not None:
+        raise table.error(row, f"{column} is {ratings['rating'][row]:g}. Give ratings on a scale of 1 to 5.")
     return ratings.drop_nulls().group_by("lemma", maintain_order=True).mean()
 
 
