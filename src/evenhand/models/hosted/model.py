@@ -105,7 +105,7 @@ class HostedModel:
     async def _unanswered(self, job: Job, prompt: Prompt, failure: Failure) -> Reply:
         detail = self._endpoint.redact(failure.message)
         if failure.kind in ("too_long", "filtered"):
-            return Reply(job.key, prompt.key, None, failure.kind, detail=detail)  # type: ignore[arg-type]
+            return Reply(job.key, prompt.key, None, failure.kind, detail=detail)
         if not self._reached and not await self._greet():
             raise self._pacer.stop(
                 EvenhandError(
