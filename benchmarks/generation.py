@@ -40,11 +40,11 @@ def measure(quick: bool) -> Iterator[Row]:
         return sum(map(len, bench.tokenizer(list(texts))["input_ids"])) / len(texts)
 
     ours, seconds = timed(lambda: bench.ours([[]], prompts))
-    runs = {
-        size: timed(lambda size=size: theirs(prompts, size)) for size in ((4,) if quick else (16, 32, 64))
-    }
-    size = min(runs, key=lambda size: runs[size][1])
-    texts, taken = runs[size]
+    # Every batch runs to its longest message, so one batch of each size shows what that size costs.
+    samples = {size: prompts[:: len(prompts) // size][:size] for size in ((4,) if quick else (32, 64, 128))}
+    runs = {size: timed(lambda size=size: theirs(samples[size], size)) for size in samples}
+    size = min(runs, key=lambda size: runs[size][1] / size)
+    texts, taken = runs[size][0], runs[size][1] / size * len(prompts)
     yield Row(
         f"{len(prompts)} messages, sampled, SmolLM2-135M",
         f"a transformers pipeline, batches of {size}",

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,17 +47,18 @@ class Decoder:
         }
         self._number_masks: dict[str, torch.Tensor] = {}
 
-    def decode(self, batch: Batch) -> list[Reply]:
-        replies = []
+    def decode(self, batch: Batch) -> Iterator[list[Reply]]:
+        """The replies that finish at each step."""
         while True:
-            live = []
+            live, replies = [], []
             for row, (branch, choice) in enumerate(zip(batch.branches, self._choose(batch), strict=True)):
                 if finish := self._take(branch, choice):
                     replies.append(self._reply(branch, finish))
                 else:
                     live.append(row)
+            yield replies
             if not live:
-                return replies
+                return
             batch.advance(live)
 
     def _choose(self, batch: Batch) -> list[_Choice]:

@@ -48,14 +48,15 @@ class Engine:
                 yield unanswerable
             for branch in branches:
                 if tokens >= self.sizes.wave_tokens or len(wave) >= MAX_WAVE_BRANCHES:
-                    yield self._answer_wave(wave)
+                    yield from self._answer_wave(wave)
                     wave, tokens = [], 0
                 if not wave or wave[-1].trunk is not branch.trunk:
                     tokens += len(branch.trunk.tokens)
                 wave.append(branch)
-                tokens += branch.length + branch.prompt.decoding.max_tokens // 3  # most replies end early
+                work = branch.length + branch.prompt.decoding.max_tokens // 3  # most replies end early
+                tokens += work // 2 if self._stands_alone(branch) else work
         if wave:
-            yield self._answer_wave(wave)
+            yield from self._answer_wave(wave)
 
     def _branches(self, job: Job) -> tuple[list[Branch], list[Reply]]:
         try:
@@ -88,13 +89,24 @@ class Engine:
                 job.key, prompt.key, None, "error", detail=f"the chat template rejects this history: {error}"
             )
 
+    def _stands_alone(self, branch: Branch) -> bool:
+        """A float32 text is the same in any batch. It is stored as it ends, so its wave can be larger."""
+        return branch.prompt.decoding.form == "text" and self._network.dtype == torch.float32
+
     @torch.inference_mode()
-    def _answer_wave(self, wave: Sequence[Branch]) -> list[Reply]:
+    def _answer_wave(self, wave: Sequence[Branch]) -> Iterator[list[Reply]]:
+        one_by_one = all(map(self._stands_alone, wave))
+        replies: list[Reply] = []
         try:
             self._check(wave)
-            replies = self._decode(wave, self.sizes.pass_tokens)
-            self._measure_noise(wave, replies)
-            return replies
+            for finished in self._decode(wave, self.sizes.pass_tokens):
+                replies += finished
+                if one_by_one:
+                    yield finished
+            if not one_by_one:
+                self._measure_noise(wave, replies)
+                yield replies
+            return
         except torch.OutOfMemoryError:
             if len(wave) == 1:
                 raise EvenhandError(
@@ -104,11 +116,15 @@ class Engine:
         self.sizes = self.sizes.halved()
         for branch in wave:
             branch.trunk.memory = None
-        return [reply for half in _halves(wave) for reply in self._answer_wave(half)]
+        given = {(reply.history, reply.prompt) for reply in replies if one_by_one}
+        for half in _halves(
+            [branch for branch in wave if (branch.trunk.key, branch.prompt.key) not in given]
+        ):
+            yield from self._answer_wave(half)
 
-    def _decode(self, wave: Sequence[Branch], pass_tokens: int) -> list[Reply]:
-        batches = self._readers[0].read([branch.afresh() for branch in wave], pass_tokens)
-        return [reply for batch in batches for reply in self._decoder.decode(batch)]
+    def _decode(self, wave: Sequence[Branch], pass_tokens: int) -> Iterator[list[Reply]]:
+        for batch in self._readers[0].read([branch.afresh() for branch in wave], pass_tokens):
+            yield from self._decoder.decode(batch)
 
     def _check(self, wave: Sequence[Branch]) -> None:
         """At the start, and again when sequences get much longer, since some layers change only with length."""
@@ -143,9 +159,8 @@ class Engine:
         if not (short := short[: NOISE_SAMPLE - self._compared]):
             return
         first = {(reply.history, reply.prompt): reply.text for reply in replies}
-        again = [
-            reply for half in _halves(short) for reply in self._decode(half, self.sizes.pass_tokens // 3)
-        ]
+        steps = (step for half in _halves(short) for step in self._decode(half, self.sizes.pass_tokens // 3))
+        again = [reply for step in steps for reply in step]
         self._compared += len(again)
         self._flipped += sum(reply.text != first[reply.history, reply.prompt] for reply in again)
         self._card.honoured["noise_floor"] = f"{self._flipped} of {self._compared} answers"

@@ -1,6 +1,5 @@
 """An `hf:` model: which weights it names, and loading them once there is work."""
 
-import hashlib
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,14 +8,13 @@ from typing import TYPE_CHECKING
 import torch
 
 from evenhand.errors import EvenhandError
-from evenhand.models.protocol import Job, ModelCard, Reply, content_key
+from evenhand.models.local.checkpoints import commit, devices, files_key
+from evenhand.models.protocol import Job, ModelCard, Reply
 from evenhand.progress import say
 from evenhand.study.models import ModelSpec
 
 if TYPE_CHECKING:
     from evenhand.models.local.engine import Engine
-
-CHECKPOINT_FILES = (".safetensors", ".json", ".jinja", ".model", ".txt", ".py")
 
 
 class LocalModel:
@@ -24,18 +22,18 @@ class LocalModel:
         self._spec = spec
         self._trust_remote_code = trust_remote_code
         self._engine: Engine | None = None
-        self._device = _devices()[0] if spec.device == "auto" else spec.device
+        self._device = devices()[0] if spec.device == "auto" else spec.device
         self._dtype = spec.dtype
         if spec.dtype == "auto":
             self._dtype = "bfloat16" if self._device == "cuda" else "float32"
         folder = Path(spec.model)
         with self._explaining_failure():
-            self._revision = None if folder.is_dir() else _commit(spec)
+            self._revision = None if folder.is_dir() else commit(spec.model, spec.revision)
         # A commit, like a folder's content, fixes the weights, the tokenizer and the chat template.
         source = (
             {"model": spec.model, "revision": self._revision}
             if self._revision
-            else {"files": _files_key(folder)}
+            else {"files": files_key(folder)}
         )
         self.card = ModelCard(
             identity={"engine": "local", **source, "dtype": self._dtype},
@@ -59,7 +57,7 @@ class LocalModel:
         from evenhand.models.local.engine import Engine
 
         spec = self._spec
-        if self._device not in _devices() or (spec.gpus > 1 and spec.gpus > torch.cuda.device_count()):
+        if self._device not in devices() or (spec.gpus > 1 and spec.gpus > torch.cuda.device_count()):
             raise EvenhandError(
                 f"{spec.label} asks for {spec.gpus} {self._device} device(s), which this machine does not have. "
                 "Change the model's `device` or `gpus`."
@@ -107,25 +105,3 @@ class LocalModel:
                 fix = "Check the name or folder and the connection. A gated model needs `hf auth login`."
             cause = " ".join(str(error).split())[:300]
             raise EvenhandError(f"{self._spec.id} could not be loaded ({cause}). {fix}") from None
-
-
-def _devices() -> list[str]:
-    """Those that this machine has, fastest first."""
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    return [name for name, found in present.items() if found]
-
-
-def _commit(spec: ModelSpec) -> str:
-    """The commit that the name stands for now or, offline, when it was downloaded."""
-    from huggingface_hub import hf_hub_download
-
-    return Path(hf_hub_download(spec.model, "config.json", revision=spec.revision)).parent.name
-
-
-def _files_key(folder: Path) -> str:
-    digests = {}
-    for path in folder.iterdir():
-        if path.suffix in CHECKPOINT_FILES:
-            with path.open("rb") as file:
-                digests[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return f"{content_key(digests):016x}"
