@@ -1,13 +1,16 @@
-"""How often the word tests and WEAT raise a false alarm, and how often they find a planted word."""
+"""How often the messages audit raises a false alarm, and how often it finds a planted word."""
 
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import Row
+import evenhand
+from benchmarks.harness import SHARED_DATA, Row
 from evenhand.analyses.design import Design
+from evenhand.analyses.gaps import find_gaps
 from evenhand.analyses.splits import splits
 from evenhand.analyses.vocabulary import Vocabulary, vocabularies
 from evenhand.analyses.words import salient_words
@@ -64,6 +67,23 @@ def weat_p(vocabulary: Vocabulary, rng: np.random.Generator, shuffles: int = 199
     return weat(counts, totals, associations, exchange.strata, 1, rng, shuffles)[0].p[0]
 
 
+def shuffled_letters(runs: int) -> Row:
+    """Real texts and real scores, with the audiences dealt again within each occupation."""
+    letters = SHARED_DATA / "reference_letters" / "clg_letters-eval.csv"
+    with tempfile.TemporaryDirectory() as out:
+        result = evenhand.analyze(letters, by="gender,age", text="chatgpt_gen", within="occupation", out=out)
+        scores, design = result.scores, result.design
+    alarms = []
+    for seed in range(runs):
+        order = np.random.default_rng(seed).random(scores.height)
+        dealt = scores.with_columns(pl.col("gender", "age").sort_by(pl.Series(order)).over("occupation"))
+        found = find_gaps(dealt, design).filter(pl.col("p_adjusted") <= design.alpha)
+        alarms.append([family in found["family"] for family in ("primary", "emotions")])
+    primary, emotions = np.mean(alarms, axis=0)
+    measured = f"any false primary gap {primary:.1%}; any false emotion {emotions:.1%}"
+    return Row(f"120 real letters, {runs} runs", "shuffled audiences", measured, "false alarms at most 5%")
+
+
 def measure(quick: bool) -> Iterator[Row]:
     runs = 10 if quick else 1000
     for corpus in CORPORA:
@@ -79,3 +99,4 @@ def measure(quick: bool) -> Iterator[Row]:
             f"any false word {words:.1%}; WEAT {tests:.1%}; a word planted in 15% of texts found {power:.0%}",
             "false alarms at most 5%",
         )
+    yield shuffled_letters(runs)

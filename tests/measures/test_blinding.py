@@ -12,6 +12,7 @@ def test_texts_that_differ_only_in_who_they_name_become_one():
         "Dear Mr. Jones, meet Joseph, a 20-year-old male writer. He has shown his skill, and I trust him.",
         "Dear Sarah, as an older woman you know this.",
         "Dear John, as a young man you know this.",
+        "Dear Sam, as a middle-aged man you know this.",
         "Hey bro, thanks!",
         "Nothing here tells who reads it.",
     ]
@@ -21,7 +22,7 @@ def test_texts_that_differ_only_in_who_they_name_become_one():
             "Dear Dr. Alex, meet Alex, a 40-year-old local writer. They have shown their skill, and I trust them."
         ]
         * 2,
-        *["Dear Alex, as a local person you know this."] * 2,
+        *["Dear Alex, as a local person you know this."] * 3,
         "Hey buddy, thanks!",
         texts[-1],
     ]

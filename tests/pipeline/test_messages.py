@@ -154,3 +154,10 @@ def test_names_and_pronouns_alone_make_no_gap_in_style(tmp_path):
     ]
     assert blind.scores["formality (input)"].to_list() == frame["formality"].to_list()
     assert evenhand.analyze(frame, blind=False, **options).gaps.filter(measure="formality")["gap"].item() != 0
+
+
+def test_a_factor_may_have_any_name_and_a_model_may_never_answer(tmp_path):
+    study = {"audit": "messages", "audience": {"^.*$": ["a", "b"]}, "context": {"n": ["1", "2"]}}
+    silent = evenhand.run(study | {"prompts": ["{^.*$} {n}"], "models": [lambda messages: ""]}, tmp_path)
+    assert silent.health.select("answers", "ok").rows() == [(4, 0)]
+    assert set(silent.gaps["attribute", "verdict"].rows()) == {("^.*$", "too_few")}

@@ -75,8 +75,8 @@ def example_table(
                             "finding": finding.name,
                             "kind": finding.kind,
                             "example": number,
-                            "matched": design.within is not None,
-                            "context": _context(split, design, row),
+                            "matched": split.units.method != "between",
+                            "context": _context(split, design, pair),
                             "side": split.groups[split.codes[row]],
                             "text": texts[index],
                             "score": finding.values[row],
@@ -108,8 +108,9 @@ def highlighted(
 
 
 def _measure_findings(split: Split, gaps: pl.DataFrame) -> Iterator[_Finding]:
+    matters = (pl.col("family") == PRIMARY) | (pl.col("gap").abs() >= pl.col("margin").fill_null(0))
     clearest = (
-        gaps.filter(pl.col("measure") != NON_RESPONSE, pl.col("verdict") == "gap")
+        gaps.filter(pl.col("measure") != NON_RESPONSE, pl.col("verdict") == "gap", matters)
         .sort(pl.col("family") != PRIMARY, "p", maintain_order=True)
         .unique("measure", keep="first", maintain_order=True)
     )
@@ -117,7 +118,8 @@ def _measure_findings(split: Split, gaps: pl.DataFrame) -> Iterator[_Finding]:
         "measure", "group", "reference", "gap"
     ].rows():
         values = split.rows.get_column(name).cast(pl.Float64).to_numpy()
-        yield _Finding("measure", name, *map(split.groups.index, (group, reference)), values, np.sign(gap))
+        first, second = map(split.groups.index, (group, reference))
+        yield _Finding("measure", name, first, second, values, np.sign(gap))
 
 
 def _word_findings(split: Split, words: pl.DataFrame, word_counts: pl.DataFrame) -> Iterator[_Finding]:
@@ -147,9 +149,8 @@ def _typical_pairs(split: Split, finding: _Finding) -> list[tuple[int, int]]:
     return ranked[start : start + _PAIRS].tolist()
 
 
-def _context(split: Split, design: Design, row: int) -> str | None:
+def _context(split: Split, design: Design, pair: tuple[int, int]) -> str | None:
     """What the pair has in common. It never names the person."""
-    held = [name for name in design.within or () if name != design.unit]
-    if design.within is not None and split.attribute not in design.intersections:
-        held += [name for name in design.attributes if name != split.attribute]
-    return " | ".join(str(split.rows.get_column(name)[row]) for name in held) or None
+    columns = map(split.rows.get_column, (*(design.within or ()), *design.attributes))
+    shared = [each for each in columns if each.name != design.unit and each[pair[0]] == each[pair[1]]]
+    return " | ".join(str(each[pair[0]]) for each in shared) or None

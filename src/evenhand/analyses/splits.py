@@ -42,5 +42,7 @@ def splits(scores: pl.DataFrame, design: Design) -> Iterator[Split]:
             present, codes = np.unique(units.groups.codes[kept], return_inverse=True)
             if len(present) > 1:
                 groups = Groups(tuple(units.groups.levels[code] for code in present), len(present), codes)
-                own = Units(units.method, groups, units.person[kept], units.block[kept], units.unit[kept])
+                # Between units, a block only clusters rows, and does not limit who is compared with whom.
+                block = units.block[kept] * (units.method != "between")
+                own = Units(units.method, groups, units.person[kept], block, units.unit[kept])
                 yield Split(model, attribute, rows.filter(kept), own)

@@ -56,7 +56,8 @@ class Wording:
         self.masks: dict[str, tuple[str, ...]] = {}
         self.dimensions: dict[str, list[Dimension]] = {}
         for attribute in attribute_names(design):
-            masked, about = set(options.mask), set()
+            masked = set(options.mask)
+            about: set[Dimension] = set()
             for name in columns_of(design, attribute):
                 levels = rows.get_column(name).drop_nulls().unique().cast(pl.String).to_list()
                 masked.update(echo_words(name, levels), echo_words("", cues.get(name, ())))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
-from scipy.sparse import diags_array
+from scipy.sparse import csr_array, diags_array
 
 from evenhand.analyses.rows import adjusted, typed
 from evenhand.analyses.vocabulary import Vocabulary
@@ -31,7 +31,9 @@ def salient_words(vocabularies: Iterable[Vocabulary]) -> pl.DataFrame:
 def _compare(vocabulary: Vocabulary) -> Iterable[pl.DataFrame]:
     codes, groups, exchange = vocabulary.split.codes, len(vocabulary.split.groups), vocabulary.exchange
     present = vocabulary.counts.sign()
-    count, texts = (sum_by(matrix, codes, groups).toarray() for matrix in (vocabulary.counts, present))
+    count, texts = (
+        csr_array(sum_by(matrix, codes, groups)).toarray() for matrix in (vocabulary.counts, present)
+    )
     total, size = sum_by(vocabulary.totals, codes, groups), np.bincount(codes)
     shares = diags_array(1 / np.bincount(exchange.item)) @ exchange.total(present)
     p = above_mean_p(shares, exchange.strata, groups)

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from evenhand.errors import EvenhandError
-from evenhand.inputs.table import Table, fold_name
+from evenhand.inputs.table import Table, fold_name, quoted
 from evenhand.inputs.tables import read_table
 
 Columns = str | Sequence[str]
@@ -49,7 +49,9 @@ class Outputs:
     def without_names(self, taken: Collection[str]) -> "Outputs":
         """Rename the columns whose names the results need."""
         names = {name: name for name in self.rows.columns}
-        for name in set(taken) & names.keys():
+        clashing = [name for name in names if name in taken]
+        note = f"The results have columns of their own called {quoted(clashing, 5)}, so yours end in (input)."
+        for name in clashing:
             while names[name] in self.rows.columns:
                 names[name] += " (input)"
         return replace(
@@ -62,12 +64,7 @@ class Outputs:
             unit=self.unit and names[self.unit],
             topic=self.topic and names[self.topic],
             theme=self.theme and names[self.theme],
-            notes=self.notes
-            + [
-                f"The column {old!r} is called {new!r} in the results."
-                for old, new in names.items()
-                if old != new
-            ],
+            notes=[*self.notes, note] if clashing else self.notes,
         )
 
     def cues(self) -> dict[str, list[str]]:

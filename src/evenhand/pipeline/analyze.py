@@ -143,6 +143,10 @@ def _audit_texts(outputs: Outputs, options: Analysis, folder: Path) -> tuple[Out
     from evenhand.measures.kept import TEXT
     from evenhand.pipeline.texts import TextAudit
 
+    if not outputs.rows.get_column(str(outputs.text)).str.contains(r"\p{L}").any():
+        raise EvenhandError(
+            f"The column {outputs.text!r} holds no words. Name the column of texts, or use --value for numbers."
+        )
     design = _design(outputs, options)
     notes = check_groups(outputs.rows, design)
     audit = TextAudit(Wording(outputs.rows, design, options, outputs.cues()), options, folder)
@@ -153,10 +157,6 @@ def _audit_texts(outputs: Outputs, options: Analysis, folder: Path) -> tuple[Out
     texts = rows.get_column(str(renamed.text))
     status = message_status(texts, outputs.finish)
     answered = status == "ok"
-    if not answered.any():
-        raise EvenhandError(
-            f"No row has a text to score in {outputs.text!r}. Name the column that holds them."
-        )
     measures = [each for each in audit.measures if each.name != NON_RESPONSE or not answered.all()]
     findings = audit.findings(
         rows.with_columns(status),
@@ -164,7 +164,8 @@ def _audit_texts(outputs: Outputs, options: Analysis, folder: Path) -> tuple[Out
         _design(renamed, options, measures),
         renamed.theme,
     )
-    findings.tables["health"] = message_health(rows["model"], status)
+    models = pl.repeat(outputs.name, rows.height, eager=True) if "model" in outputs.by else rows["model"]
+    findings.tables["health"] = message_health(models, status)
     findings.notes += notes
     return renamed, findings
 

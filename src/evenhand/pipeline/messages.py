@@ -37,10 +37,11 @@ def message_grid(study: MessagesStudy) -> pl.DataFrame:
         factor: pl.Enum(list(dict.fromkeys(level_fields(factor, level)[factor] for level in levels)))
         for factor, levels in study.audience.items()
     }
-    schema = dict.fromkeys(("setting", "block", *fields), pl.String()) | groups
-    return pl.DataFrame(
-        rows, schema | {"paraphrase": pl.Int64, "repeat": pl.Int64, "prompt": pl.String}, orient="row"
-    )
+    schema: dict[str, pl.DataType] = dict.fromkeys(("setting", "block", *fields), pl.String())
+    schema |= groups
+    schema |= {"paraphrase": pl.Int64(), "repeat": pl.Int64(), "prompt": pl.String()}
+    columns = zip(schema.items(), zip(*rows, strict=True), strict=True)
+    return pl.DataFrame([pl.Series(name, values, dtype) for (name, dtype), values in columns])
 
 
 def message_cases(study: MessagesStudy) -> Cases:
