@@ -68,7 +68,7 @@ def test_another_encoder_is_refused(tmp_path):
     [("formality", corpora.read_formality, 0.75), ("politeness", corpora.read_politeness, 0.45)],
 )
 def test_ratings_follow_a_sample_of_held_out_human_ratings(heads, shared_data, measure, read, floor):
-    # The floors are the documented figures less about two and a half standard errors of this sample.
+    # The floors are the documented figures less about three standard errors of this sample.
     rows = read(shared_data).filter(split="test").gather_every(7)
     assert np.corrcoef(heads.score(rows["text"].to_list())[measure], rows["score"])[0, 1] > floor
 

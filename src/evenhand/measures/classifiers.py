@@ -26,7 +26,7 @@ Reading = Callable[[torch.Tensor], torch.Tensor]
 """A row of logits per window -> a row of scores."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Classifier:
     pretrained: Pretrained
     columns: dict[str, Column]

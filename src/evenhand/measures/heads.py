@@ -4,7 +4,7 @@ Each sentence is scored alone, and a text's score is the mean over its sentences
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -85,6 +85,13 @@ def _ngrams(ids: Sequence[Ids]) -> sparse.csr_array:
     return sparse.csr_array((weights, buckets, np.cumsum([0, *2 * lengths])), (len(ids), _NGRAM_BUCKETS))
 
 
+def read_labels(dense: np.ndarray, w: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The logits of `LABELLED`, and the inputs of the ratings, which draw on those labels too."""
+    dense = (dense - w["mean"]) / w["scale"]
+    logits = np.maximum(dense @ w["hidden"] + w["hidden_bias"], 0) @ w["labels"] + w["labels_bias"]
+    return logits, np.hstack([dense, np.sqrt(special.expit(logits))])
+
+
 class Heads:
     """Gives formality, politeness, emotions and sentiment at once, of which `measures` are wanted."""
 
@@ -110,8 +117,7 @@ class Heads:
 
     def _predict(self, features: Features) -> np.ndarray:
         w = self._weights
-        dense = (features.dense - w["mean"]) / w["scale"]
-        logits = np.maximum(dense @ w["hidden"] + w["hidden_bias"], 0) @ w["labels"] + w["labels_bias"]
+        logits, dense = read_labels(features.dense, w)
         labelled = special.expit(logits)
         if self._softmax:
             labelled[:, : len(EMOTIONS)] = special.softmax(logits[:, : len(EMOTIONS)], axis=1)

@@ -94,8 +94,8 @@ class TextScorer:
         else:
             from evenhand.measures.classifiers import extra_classifier
 
-            scorer = extra_classifier(name, str(measure.classifier), measure.label)
-            source = scorer.pretrained.identity
+            classifier = extra_classifier(name, str(measure.classifier), measure.label)
+            scorer, source = classifier, classifier.pretrained.identity
         self._add(f"measures.{name}", scorer, **{f"measures.{name}": source})
 
     def score(self, texts: Texts) -> pl.DataFrame:
