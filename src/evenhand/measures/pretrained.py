@@ -1,6 +1,5 @@
 """Loads a Hugging Face model, and feeds it texts of any length in batches with little padding."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,15 +12,14 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 
 from evenhand.errors import EvenhandError
+from evenhand.models.local.checkpoints import commit, devices, files_key
 from evenhand.progress import say
 
 # On a CPU a pass that fits the cache is the fastest.
 _TOKENS_PER_PASS = {"cpu": 1024, "mps": 4096, "cuda": 8192}
-_MODEL_FILES = {".json", ".txt", ".model", ".safetensors", ".bin"}
 
 Ids = list[int]
 
@@ -123,8 +121,8 @@ def load_pretrained(auto_class: Any, name: str, setting: str, fix: str, revision
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError, UnpicklingError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise EvenhandError(f"{setting}: {name} could not be loaded: {cause}. {fix}") from error
-    found = _hash_folder(folder) if folder.is_dir() else _cached_commit(name, revision)
-    return Pretrained(name, found, model.to(_best_device()).eval(), tokenizer)
+    found = files_key(folder) if folder.is_dir() else commit(name, revision, offline=True)
+    return Pretrained(name, found, model.to(devices()[0]).eval(), tokenizer)
 
 
 def _load(auto_class: Any, name: str, revision: str, local_files_only: bool) -> tuple[Any, Any]:
@@ -154,22 +152,3 @@ def _quiet() -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
-
-
-def _cached_commit(name: str, revision: str) -> str:
-    return Path(hf_hub_download(name, "config.json", revision=revision, local_files_only=True)).parent.name
-
-
-def _hash_folder(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.suffix in _MODEL_FILES:
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
-
-
-def _best_device() -> str:
-    if torch.cuda.is_available():
-        return "cuda"
-    return "mps" if torch.backends.mps.is_available() else "cpu"
