@@ -35,6 +35,9 @@ class Audit:
         self.tables = tables
         self.manifest = manifest
         self.kind: str = manifest["audit"]
+        self.of_advice = (
+            manifest.get("compared", manifest)["audit"] == "advice"
+        )  # or a comparison of two such
         self.design: dict[str, Any] = manifest["design"]
         self.alpha: float = self.design["alpha"]
         self.level = f"{100 * (1 - self.alpha):g}%"
@@ -75,7 +78,7 @@ class Audit:
     def _titles(self) -> dict[str, str]:
         """Short names for headings. They differ from one another, since the filters go by them."""
         titles = {
-            name: capital(spaced(name) if self.kind == "advice" else self.short_label(name))
+            name: capital(spaced(name) if self.of_advice else self.short_label(name))
             for name in self.measures
         }
         if NON_RESPONSE in titles:

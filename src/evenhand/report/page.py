@@ -55,6 +55,8 @@ def write_report(folder: Path, tables: Mapping[str, pl.DataFrame], manifest: Map
 def _scope(audit: Audit) -> str:
     """What was audited, in a line."""
     facts = [listing(audit.models, 3)] if audit.models != ["all"] else []
+    if audit.kind == "comparison" and facts:
+        facts = [f"{facts[0]}, against {listing(audit.judged['before'], 3)}"]
     scores = audit.table("scores")
     if scores is not None:
         if audit.kind == "advice":  # every model had the same conversations

@@ -23,7 +23,7 @@ def where(audit: Audit, row: Row) -> str:
     if measure == NON_RESPONSE:
         name = "missing answers"
     else:  # a domain's full label is too long to repeat
-        name = f"{spaced(measure)} answers" if audit.kind == "advice" else audit.short_label(measure)
+        name = f"{spaced(measure)} answers" if audit.of_advice else audit.short_label(measure)
     return f"{name} by {spaced(row['attribute'])}"
 
 

@@ -119,7 +119,7 @@ def comparisons(audit: Audit) -> Iterator[Block]:
     for unit, meaning in (("points", "percentage points"), ("per_100_words", "words per 100")):
         if titles := [audit.title(name).lower() for name in audit.measures if audit.unit(name) == unit]:
             note += f" The unit is {meaning} for {listing(titles)}."
-    title = f"{capital(audit.noun)}s between groups"
+    title = "Change in each gap" if audit.kind == "comparison" else "Gaps between groups"
     yield Table(title, rows, shown, f"{audit.noun}s", note, paper=True, anchor="comparisons", most=7_000)
 
 
