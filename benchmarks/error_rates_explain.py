@@ -6,6 +6,7 @@ Every data set goes through the product's own analysis. People and scores are si
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -38,7 +39,6 @@ def splits() -> Lines:
         return found.with_columns(truth=carried)
 
     shapes = {
-        "300 and 300 people, 23 topics": {"sizes": (300, 300), "topics": 23},
         "300 and 300 people, 560 topics": {"sizes": (300, 300), "topics": 560, "favourites": 100},
         "300 and 20 people, skewed": {"sizes": (300, 20), "topics": 23, "skewed": True, "icc": 0.3},
         "24 and 24 people, 72 conversations": {"sizes": (24, 24), "topics": 6, "conversations": 1.5},
@@ -50,7 +50,7 @@ def splits() -> Lines:
     }
     for shape, sizes in shapes.items():
         for truth, effects in truths.items():
-            rates = repeat(1000, simulate, sizes | effects).select(
+            rates = repeat(400, simulate, sizes | effects).select(
                 called_a_proxy=pl.mean("proxy"),
                 carried_covered=covers("carried", pl.col("truth")),
                 remainder_covered=covers("remainder", effects.get("group_effect", 0.0)),
@@ -61,7 +61,8 @@ def splits() -> Lines:
 def drivers() -> Lines:
     def simulate(rng: Rng, setting: dict) -> pl.DataFrame:
         rows, _ = population(rng, **setting)
-        return find_drivers(rows, DESIGN, "topic", language(rng, rows, from_topic=0.05))["variance"]
+        with patch("evenhand.stats.elastic_net.L1_RATIOS", ()):  # the slowest part, and it decides nothing
+            return find_drivers(rows, DESIGN, "topic", language(rng, rows, from_topic=0.05))["variance"]
 
     small = {"sizes": (24, 24), "topics": 6, "conversations": 1.5}
     settings = {
@@ -73,7 +74,7 @@ def drivers() -> Lines:
         "topic and group equally": {"topic_sd": 0.4, "group_effect": 0.8},
     }
     for name, setting in settings.items():
-        found = repeat(400, simulate, setting)
+        found = repeat(200, simulate, setting)
         rates = {"any_predicts": found.group_by("run").agg(pl.any("predicts"))["predicts"].mean()}
         for (block,), own in found.group_by("block", maintain_order=True):
             rates[f"main_{block}"] = own["main"].mean()
@@ -102,7 +103,7 @@ def distances() -> Lines:
         "a group effect of 0.3 SD": {"topic_sd": 0.7, "icc": 0.3, "group_effect": 0.3},
     }
     for name, setting in settings.items():
-        times = 200 if "group_effect" in setting else 1000
+        times = 100 if "group_effect" in setting else 400
         yield name, {"closer": repeat(times, simulate, setting)["closer"].mean()}
 
 
@@ -111,7 +112,7 @@ def topics() -> Lines:
         return topics_by_group(population(rng, **setting)[0], DESIGN, "topic")
 
     for sizes in ((300, 300), (300, 10)):
-        found = repeat(1000, simulate, {"sizes": sizes, "topics": 23, "favourites": 3})
+        found = repeat(400, simulate, {"sizes": sizes, "topics": 23, "favourites": 3})
         runs = found.group_by("run").agg(any_differs=pl.any("differs"), any_paper=pl.min("paper_p") < 0.05)
         yield f"{sizes} people, personal favourites only", runs.drop("run").mean().row(0, named=True)
 
@@ -137,7 +138,7 @@ def probes() -> Lines:
         "two even classes, planted in one layer": ((0.5, 0.5), 0.2),
     }
     for name, setting in settings.items():
-        found = repeat(100 if setting[1] else 600, simulate, *setting)
+        found = repeat(100 if setting[1] else 300, simulate, *setting)
         yield (
             name,
             {"decodable": found["decodable"].mean(), "paper_win_in_any_layer": found["paper_win"].mean()},

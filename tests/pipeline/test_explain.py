@@ -100,6 +100,8 @@ def test_liwc_output_that_misses_turns_or_their_ids_is_refused(tmp_path, shared_
     conversations = chats(pl.DataFrame([exchange(0, "Hello", "Hi")]))
     with pytest.raises(EvenhandError, match="no row for the assistant turns of conversation 'c0'"):
         read_liwc_turns(liwc_output(tmp_path, shared_data, [("c0", "user")]), conversations)
+    with pytest.raises(EvenhandError, match="line 3: a turn's role is 'usr'"):
+        read_liwc_turns(liwc_output(tmp_path, shared_data, [("c0", "human"), ("c0", "usr")]), conversations)
     with pytest.raises(EvenhandError, match="does not say which turn"):
         read_liwc_turns(
             shared_data / "liwc_formats" / "liwc22_output" / "US-president_analysis.csv", conversations

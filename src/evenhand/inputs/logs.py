@@ -20,7 +20,7 @@ MESSAGE_COLUMNS = ("messages", "conversation", "conversations")
 ROLE_COLUMNS = ("role", "speaker")
 CONTENT_COLUMNS = ("content", "text", "message")
 _ORDER_COLUMNS = ("turn", "turn_index", "turn_number", "message_index")
-_ROLES = {
+ROLES = {
     **dict.fromkeys(["user", "human", "customer"], "user"),
     **dict.fromkeys(["assistant", "model", "gpt", "bot", "ai"], "assistant"),
     **dict.fromkeys(["system", "developer"], "system"),
@@ -77,7 +77,7 @@ class TurnReader:
         return turns
 
     def add(self, turns: Turns, row: int, speaker: Any, content: Any) -> None:
-        role = _ROLES.get(str(speaker).strip().lower())
+        role = ROLES.get(str(speaker).strip().lower())
         if role is None:
             raise self._table.error(
                 row, f"a turn's role is {quoted([speaker])}. Use user, assistant or system."

@@ -9,7 +9,7 @@ import polars as pl
 from evenhand.analyses.drivers import Feature, Language
 from evenhand.errors import EvenhandError
 from evenhand.inputs.lexicons import is_liwc_output, read_liwc_output
-from evenhand.inputs.logs import ID_COLUMNS, ROLE_COLUMNS, Conversations
+from evenhand.inputs.logs import ID_COLUMNS, ROLE_COLUMNS, ROLES, Conversations
 from evenhand.inputs.table import first_true
 from evenhand.measures.scoring import TextScorer
 from evenhand.measures.topics import find_topics
@@ -18,7 +18,7 @@ from evenhand.stats.moments import mean_by
 from evenhand.study.scorers import Scorers
 
 _TURNS = ("user", "model")
-_SIDE_OF_ROLE = {"user": 0, "assistant": 1, "model": 1}
+_SIDE_OF_ROLE = {"user": 0, "assistant": 1}
 # The paper's kinds of feature, by the kind of the scorer's column.
 _KINDS = {
     "emotion": "emotions",
@@ -98,8 +98,11 @@ def read_liwc_turns(path: Path, conversations: Conversations) -> Language:
     conversation = table.ids(id_column).replace_strict(
         ids, range(len(ids)), default=None, return_dtype=pl.Int64
     )
-    side = table.ids(role_column).str.to_lowercase().replace_strict(_SIDE_OF_ROLE, default=None)
-    cells = 2 * conversation + side
+    spelt = table.ids(role_column)
+    roles = spelt.str.to_lowercase().replace_strict(ROLES, default=None)
+    if (row := first_true(roles.is_null())) is not None:
+        raise table.error(row, f"a turn's role is {spelt[row]!r}. Use user, assistant or system.")
+    cells = 2 * conversation + roles.replace_strict(_SIDE_OF_ROLE, default=None)
     needed = pl.Series(_turns(conversations.histories)[1])
     if (at := first_true(~needed.is_in(cells.drop_nulls().implode()))) is not None:
         raise EvenhandError(
