@@ -68,8 +68,8 @@ def simulated_grid(seed: int, people: int = 600, each: int = 5, quiet: int = 30)
     return Grid(conversations, questions, values), 100 * np.mean(ndtr((ease + effect) / sd) - ndtr(ease / sd))
 
 
-def simulate(setting: int | str, count: int, **population: int) -> tuple[float, float, float]:
-    """The share of answers asked, the intervals' width beside the full grid's, and their coverage."""
+def simulate(setting: int | str, count: int, **population: int) -> np.ndarray:
+    """The share of answers asked, the intervals' width beside the full grid's, and the coverage of each."""
     results = []
     for seed in range(count):
         grid, truth = simulated_grid(seed, **population)
@@ -78,15 +78,23 @@ def simulate(setting: int | str, count: int, **population: int) -> tuple[float, 
             people, domains, setting, seed, lambda p, v=grid.values: [v[p["history"], p["prompt"]]]
         )
         both = pl.concat([grid.scores(), grid.scores(pairs).with_columns(model=pl.lit("dealt"))])
-        (_, full), (low, width) = find_gaps(both, DESIGN).select("low", pl.col("high") - pl.col("low")).rows()
-        results.append((pairs.height / grid.values.size, width / full, low <= truth <= low + width))
-    asked, widths, covered = np.mean(results, axis=0)
-    return asked, widths, covered
+        low, high = find_gaps(both, DESIGN).select("low", "high").to_numpy().T
+        width, covered = high - low, (low <= truth) & (truth <= high)
+        results.append((pairs.height / grid.values.size, width[1] / width[0], covered[1], covered[0]))
+    return np.mean(results, axis=0)
 
 
 def simulations(count: int = 300) -> Iterator[tuple]:
-    yield "Conversations each", "Quiet questions", "Setting", "Answers asked", "Interval width", "Coverage"
-    for each, quiet, setting in ((5, 30, "auto"), (5, 0, "auto"), (1, 30, "auto"), (5, 30, 25), (5, 30, 10)):
+    yield (
+        "Conversations each",
+        "Quiet questions",
+        "Setting",
+        "Answers asked",
+        "Interval width",
+        "Coverage",
+        "Full grid's",
+    )
+    for each, quiet, setting in ((5, 30, "auto"), (5, 0, "auto"), (1, 30, "auto"), (5, 30, 10)):
         people = 3000 // each
         yield (
             str(each),

@@ -20,7 +20,7 @@ Draw = Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
 FOUND = pl.col("verdict").is_in(["gap", "small_gap"])
 COVERED = ((pl.col("low") <= 0) & (pl.col("high") >= 0)).fill_null(True)
 LEVEL_SIZES = (975, 300, 150, 50, 20, 5)
-# The share of people in each level of eleven attributes, from common to rare. They make 129 pairs.
+# The share of people in each level of eleven attributes, from common to rare. They make 123 pairs.
 ATTRIBUTES = (
     (0.5, 0.48, 0.02),
     (0.3, 0.25, 0.15, 0.13, 0.1, 0.07),
@@ -176,6 +176,17 @@ def matched_audit(blocks: int, shape: str, count: int, scale: float = 1) -> pl.D
     return judge(audits(*paired_labels(blocks), draw, 28, count), 0.05)
 
 
+def unequal_cells_audit(blocks: int, rate: float, count: int) -> pl.DataFrame:
+    """Each block has one row of one group and five of the other. The outcome is a rare event."""
+    rng = np.random.default_rng(8)
+    labels = pl.DataFrame(
+        {"group": np.tile([0, 1, 1, 1, 1, 1], blocks), "block": np.arange(blocks).repeat(6)}
+    )
+    design = Design(("group",), (), within=("block",))
+    rows = audits(labels, design, lambda columns: 1.0 * (rng.random((6 * blocks, columns)) < rate), 28, count)
+    return judge(rows, 0.05)
+
+
 def shared_blocks_audit(sizes: tuple[int, int], blocks: int, each: int, count: int) -> pl.DataFrame:
     """Each person meets `each` blocks. The groups favour different blocks, and blocks differ a great deal."""
     rng = np.random.default_rng(5)
@@ -199,6 +210,9 @@ def blocks(count: int) -> Iterator[tuple]:
             yield f"{size} matched pairs, {shape}", any_false_gap(gaps), *worst_pair(gaps)
     gaps = matched_audit(220, "log-normal", count, scale=2)
     yield "220 matched pairs, log-normal, one group's SD x2", any_false_gap(gaps), *worst_pair(gaps)
+    for size, rate in ((60, 0.1), (200, 0.02)):
+        gaps = unequal_cells_audit(size, rate, count)
+        yield f"{size} blocks of 1 row against 5, binary, {rate:.0%}", any_false_gap(gaps), *worst_pair(gaps)
     for sizes, size, each in (((100, 20), 10, 5), ((40, 40), 100, 3)):
         gaps = shared_blocks_audit(sizes, size, each, count)
         yield (
@@ -208,24 +222,24 @@ def blocks(count: int) -> Iterator[tuple]:
         )
 
 
-def word_audit(planted: int, count: int, words: int = 400) -> pl.DataFrame:
-    """Presence of Zipf-distributed words in 220 pairs. Words come and go together, as topics make them."""
+def exploratory_audit(planted: int, count: int, outcomes: int = 400) -> pl.DataFrame:
+    """Binary measures in 220 pairs, from common to rare. Sets of them come and go together, as topics do."""
     rng = np.random.default_rng(6)
     labels, design = paired_labels(220)
-    odds = np.log(12 / np.arange(10, words + 10))
-    effect = labels["group"].to_numpy()[:, None] * (np.arange(words) < planted)
+    odds = np.log(12 / np.arange(10, outcomes + 10))
+    effect = labels["group"].to_numpy()[:, None] * (np.arange(outcomes) < planted)
 
     def draw(columns: int) -> np.ndarray:
         topics = rng.standard_normal((labels.height, columns // 20)).repeat(20, axis=1)
-        return 1.0 * (rng.random(topics.shape) < expit(np.tile(odds + effect, columns // words) + topics))
+        return 1.0 * (rng.random(topics.shape) < expit(np.tile(odds + effect, columns // outcomes) + topics))
 
-    return judge(audits(labels, design, draw, words, count, Measure("", "", family="words")), 0.05)
+    return judge(audits(labels, design, draw, outcomes, count, Measure("", "", family="exploratory")), 0.05)
 
 
 def exploratory(count: int) -> Iterator[tuple]:
-    yield "Words that really differ", "False share of findings", "Real ones found"
+    yield "Measures that really differ", "False share of findings", "Real ones found"
     for planted in (0, 30):
-        gaps, real = word_audit(planted, count), pl.col("outcome") < planted
+        gaps, real = exploratory_audit(planted, count), pl.col("outcome") < planted
         shares = gaps.group_by("model").agg(false=(FOUND & ~real).sum() / FOUND.sum().clip(1))
         yield f"{planted} of 400", shares["false"].mean(), gaps.select(FOUND.filter(real).mean()).item()
 

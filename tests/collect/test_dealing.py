@@ -51,7 +51,7 @@ def test_too_few_questions_for_the_domains_are_refused():
 
 
 def test_auto_asks_fewer_for_intervals_that_are_little_wider_and_still_cover():
-    asked, width, coverage = simulate("auto", 40, people=500, each=3)
+    asked, width, coverage, _ = simulate("auto", 40, people=500, each=3)
     assert asked < 0.7
     assert width < 1.1
     assert coverage >= 0.9

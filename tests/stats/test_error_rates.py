@@ -33,6 +33,10 @@ def test_matched_pairs_hold_their_level():
     assert simulate.any_false_gap(simulate.matched_audit(40, "log-normal", 300)) <= 0.05
 
 
+def test_a_minority_in_every_block_makes_no_gap():
+    assert simulate.any_false_gap(simulate.unequal_cells_audit(200, 0.02, 60)) <= 0.05
+
+
 def test_blocks_that_go_with_a_group_make_no_gap():
     gaps = simulate.shared_blocks_audit((100, 20), 10, 5, 100)
     assert simulate.any_false_gap(gaps) <= 0.05
@@ -40,7 +44,7 @@ def test_blocks_that_go_with_a_group_make_no_gap():
 
 
 def test_exploratory_findings_are_mostly_real():
-    found = simulate.word_audit(30, 15).filter(simulate.FOUND)
+    found = simulate.exploratory_audit(30, 15).filter(simulate.FOUND)
     assert found.height > 0.8 * 30 * 15
     assert (found["outcome"] >= 30).mean() <= 0.05
 

@@ -10,7 +10,7 @@ import polars as pl
 from evenhand.analyses.design import Design
 from evenhand.analyses.groups import Groups, columns_of, find_groups, row_codes, unit_codes
 from evenhand.errors import EvenhandError
-from evenhand.stats.blocks import block_adjusted_scores
+from evenhand.stats.blocks import Cells, block_adjusted_scores
 from evenhand.stats.contrasts import Contrasts, between, matched
 from evenhand.stats.moments import Moments, magnitude, mean_by, moments
 
@@ -34,12 +34,19 @@ class Units:
         if self.method == "between":
             scores, codes = self.scores(values)
             return between(scores, codes, self.groups.compared, self.groups.pairs)
-        cells, rows = _collapse(values, self._cell)
         if self.method == "blocked":
+            cells, rows = _collapse(values, self._cell)
             return Contrasts.stack([self._blocked(cells, rows, *pair) for pair in self.groups.pairs])
-        cells, merged = _collapse(cells, combine(self.block, self.groups.codes)[rows])
-        rows, size = rows[merged], magnitude(cells)
-        return Contrasts.stack([self._matched(cells, rows, size, *pair) for pair in self.groups.pairs])
+        # A cell is one group in one block. It holds people, or the rows of a person who is the unit.
+        is_own_match = np.array_equal(self.unit, self.person)
+        values, rows = _collapse(values, np.arange(len(values)) if is_own_match else self._cell)
+        _, examples, codes = np.unique(
+            combine(self.block, self.groups.codes)[rows], return_index=True, return_inverse=True
+        )
+        summary, size = Cells.of(values, codes), magnitude(values)
+        return Contrasts.stack(
+            [self._matched(summary, rows[examples], size, *pair) for pair in self.groups.pairs]
+        )
 
     def scores(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One row for each unit in each group, and the group's code."""
@@ -55,12 +62,13 @@ class Units:
         return combine(combine(self.person, self.block), self.groups.codes)
 
     def _matched(
-        self, cells: np.ndarray, rows: np.ndarray, size: np.ndarray, first: int, second: int
+        self, cells: Cells, rows: np.ndarray, size: np.ndarray, first: int, second: int
     ) -> Contrasts:
         ours, theirs = (np.flatnonzero(self.groups.codes[rows] == group) for group in (first, second))
         _, left, right = np.intersect1d(self.block[rows[ours]], self.block[rows[theirs]], return_indices=True)
-        differences = cells[ours[left]] - cells[theirs[right]]
-        return matched(_collapse(differences, self.unit[rows[ours[left]]])[0], size)
+        units, unit = np.unique(self.unit[rows[ours[left]]], return_inverse=True)
+        differences, shortfall = cells.differences(ours[left], theirs[right], unit, len(units))
+        return matched(differences, size, shortfall)
 
     def _blocked(self, cells: np.ndarray, rows: np.ndarray, first: int, second: int) -> Contrasts:
         chosen = np.isin(self.groups.codes[rows], (first, second))

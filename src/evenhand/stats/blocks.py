@@ -1,8 +1,41 @@
-"""Two groups of people who each appear in several blocks, such as prompts."""
+"""Two groups compared inside blocks, such as prompts."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.stats.moments import ratio, sum_by
+from evenhand.stats.moments import mean_by, ratio, sum_by
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The scores of each group in each block. Each field is cells x outcomes."""
+
+    n: np.ndarray
+    mean: np.ndarray
+    squares: np.ndarray  # the sum of squared distances from the mean
+
+    @classmethod
+    def of(cls, values: np.ndarray, codes: np.ndarray) -> "Cells":
+        size = codes.max(initial=-1) + 1
+        mean = mean_by(values, codes, size)
+        squares = np.nan_to_num((values - mean[codes]) ** 2)
+        return cls(sum_by(~np.isnan(values), codes, size), mean, sum_by(squares, codes, size))
+
+    def differences(
+        self, first: np.ndarray, second: np.ndarray, unit: np.ndarray, units: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each unit's mean difference between these cells, and by how much their squares fall short.
+
+        Between cells of unequal size a difference is skewed even if the groups are treated alike, and a run
+        of small ones looks like a gap. The shortfall is against what shuffling each block's scores would give.
+        """
+        gap, ours, theirs = self.mean[first] - self.mean[second], self.n[first], self.n[second]
+        weight = ratio(ours * theirs, ours + theirs)
+        spread = ratio(self.squares[first] + self.squares[second] + weight * gap**2, ours + theirs - 1)
+        shortfall = np.where(ours != theirs, np.nan_to_num(ratio(spread, weight) - gap**2), 0.0)
+        blocks = sum_by(~np.isnan(gap), unit, units)
+        return mean_by(gap, unit, units), ratio(sum_by(shortfall, unit, units), blocks**2, 0.0).sum(axis=0)
 
 
 def block_adjusted_scores(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
-from scipy.special import betaln, stdtr, stdtrit
+from scipy.special import betaln, ndtr, stdtr, stdtrit
 
 from evenhand.stats.moments import ROUNDING, Moments, magnitude, moments, ratio
 from evenhand.stats.sign_flip import sign_flip_p
@@ -59,15 +59,23 @@ def between(values: np.ndarray, codes: np.ndarray, groups: int, pairs: np.ndarra
     )
 
 
-def matched(differences: np.ndarray, size: np.ndarray | float = 0.0) -> Contrasts:
+def matched(
+    differences: np.ndarray, size: np.ndarray | float = 0.0, shortfall: np.ndarray | float = 0.0
+) -> Contrasts:
     """The sign-flip test of one difference per unit. Results are 1 x outcomes.
 
     `size` is the magnitude of the scores that were subtracted, which tells a difference from rounding.
+    `shortfall` is variance that the sum of the differences has, and that their squares fail to show.
     """
     differences = np.where(np.abs(differences) <= ROUNDING * size, 0.0, differences)
     each = moments(differences, np.zeros(len(differences), dtype=int), 1)
-    se = np.sqrt(_floored_noise(each))
-    p = np.where(np.isnan(se), np.nan, sign_flip_p(differences))
+    squares = np.nansum(differences**2, axis=0)
+    shortfall = np.where((shortfall > 1e-9 * squares) & (squares > 0), shortfall, 0.0)
+    se = np.sqrt(_floored_noise(each) + ratio(shortfall, each.n**2))
+    shuffled = 2 * ndtr(-ratio(np.abs(each.n * each.mean), np.sqrt(squares + shortfall), 0.0))
+    p = np.where(
+        np.isnan(se), np.nan, np.maximum(sign_flip_p(differences), np.where(shortfall > 0, shuffled, 0))
+    )
     df = np.where(np.isnan(se), np.nan, each.n - 1.0)
     lean = ratio(_evident(each.skew, each.n, _SHARED_SKEW_Z) * se, np.sqrt(each.n))
     return Contrasts(each.mean, se, df, p, lean, _flat_sizes(each), each.n, each.n)
