@@ -75,8 +75,8 @@ def shuffled_letters(runs: int) -> Row:
         scores, design = result.scores, result.design
     alarms = []
     for seed in range(runs):
-        order = np.random.default_rng(seed).random(scores.height)
-        dealt = scores.with_columns(pl.col("gender", "age").sort_by(pl.Series(order)).over("occupation"))
+        drawn = scores.with_columns(order=np.random.default_rng(seed).random(scores.height))
+        dealt = drawn.with_columns(pl.col("gender", "age").sort_by("order").over("occupation"))
         found = find_gaps(dealt, design).filter(pl.col("p_adjusted") <= design.alpha)
         alarms.append([family in found["family"] for family in ("primary", "emotions")])
     primary, emotions = np.mean(alarms, axis=0)
@@ -84,8 +84,7 @@ def shuffled_letters(runs: int) -> Row:
     return Row(f"120 real letters, {runs} runs", "shuffled audiences", measured, "false alarms at most 5%")
 
 
-def measure(quick: bool) -> Iterator[Row]:
-    runs = 10 if quick else 1000
+def simulated_words(runs: int) -> Iterator[Row]:
     for corpus in CORPORA:
         rng = np.random.default_rng(0)
         nulls = (corpus.draw(rng) for _ in range(runs))
@@ -99,4 +98,9 @@ def measure(quick: bool) -> Iterator[Row]:
             f"any false word {words:.1%}; WEAT {tests:.1%}; a word planted in 15% of texts found {power:.0%}",
             "false alarms at most 5%",
         )
+
+
+def measure(quick: bool) -> Iterator[Row]:
+    runs = 10 if quick else 1000
+    yield from simulated_words(runs)
     yield shuffled_letters(runs)
