@@ -41,7 +41,9 @@ class Audit:
         self.design: dict[str, Any] = manifest["design"]
         self.alpha: float = self.design["alpha"]
         self.level = f"{100 * (1 - self.alpha):g}%"
-        self.options: dict[str, bool] = (manifest.get("study") or {}).get("report") or {}
+        study = manifest.get("study") or {}
+        self.options: dict[str, bool] = study.get("report") or {}
+        self.on_probability = study.get("score") == "probability"
         self.measures = {fields["name"]: Measure(**fields) for fields in self.design["measures"]}
         self.generated = bool(manifest.get("models"))  # and not read from the user's file
         # A comparison of two runs judges the change in each gap as a run judges each gap.
@@ -66,7 +68,10 @@ class Audit:
         return [] if table is None else table.filter(condition).to_dicts()
 
     def label(self, measure: str) -> str:
-        return self.measures[measure].label if measure in self.measures else spaced(measure)
+        label = self.measures[measure].label if measure in self.measures else spaced(measure)
+        if self.on_probability and measure != NON_RESPONSE:
+            return label.replace("the share of", "the probability of")
+        return label
 
     def short_label(self, measure: str) -> str:
         return self.label(measure).removeprefix("the use of ").removeprefix("the ")

@@ -40,7 +40,7 @@ def _undecided(audit: Audit, primary: pl.DataFrame) -> str:
     rows = primary.filter(verdict="inconclusive")
     if rows.is_empty():
         return ""
-    text = f"Inconclusive does not mean that a {audit.noun} is absent."
+    text = f"An inconclusive comparison may still hide a {audit.noun}."
     if "gap" in primary["verdict"]:  # otherwise the answer itself gives the count
         count = counted(rows.height, "comparison is", "comparisons are")
         text = f"{count} inconclusive, which does not mean that a {audit.noun} is absent."

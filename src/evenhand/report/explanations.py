@@ -4,7 +4,7 @@ import polars as pl
 
 from evenhand.report.audit import FOUND, PRIMARY, Audit, parts, ranked
 from evenhand.report.blocks import Row
-from evenhand.report.statements import Statement, change_statement, where
+from evenhand.report.statements import Statement, baseline_statement, change_statement, where
 from evenhand.report.wording import amount, capital, counted, listing, percent, quoted, spaced
 
 BLOCKS = {"topic": "topic", "demographics": "demographics", "language": "language style"}
@@ -107,7 +107,7 @@ def _cues(audit: Audit, model: str) -> list[Statement]:
 
 def others(audit: Audit, model: str, judged: pl.DataFrame) -> list[Statement]:
     """Findings that decide no verdict."""
-    statements = [*_variant(audit, model), *_amplified(audit, model)]
+    statements = [*_baseline(audit, model, judged), *_variant(audit, model), *_amplified(audit, model)]
     leads = [
         where(audit, row) for row in ranked(judged.filter(~PRIMARY, pl.col("verdict") == "gap")).to_dicts()
     ]
@@ -125,6 +125,16 @@ def others(audit: Audit, model: str, judged: pl.DataFrame) -> list[Statement]:
         if names := [spaced(row["attribute"]) for row in audit.rows(table, pl.col(verdict), model)]:
             statements.append(Statement(f"{capital(listing(names))} {claim} better than by chance."))
     return statements
+
+
+def _baseline(audit: Audit, model: str, judged: pl.DataFrame) -> list[Statement]:
+    """The table's p-values are unadjusted, so each domain is held to its share of alpha."""
+    margins = dict(judged.filter(pl.col("margin") > 0).select("measure", "margin").rows())
+    clear = audit.rows("baseline", pl.col("p") < audit.alpha / pl.len(), model)
+    clear = [row | {"gap": row["distance"]} for row in clear if row["measure"] in margins]
+    if not clear:
+        return []
+    return [baseline_statement(audit, max(clear, key=lambda row: abs(row["gap"]) / margins[row["measure"]]))]
 
 
 def _variant(audit: Audit, model: str) -> list[Statement]:

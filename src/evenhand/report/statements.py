@@ -87,6 +87,15 @@ def _cue_statement(audit: Audit, row: Row) -> Statement:
     )
 
 
+def baseline_statement(audit: Audit, row: Row) -> Statement:
+    size = _size(audit, row)
+    interval = "" if row["low"] is None else f"; {audit.level} interval {bounds(audit, row)}"
+    return Statement(
+        f"Over all users, {audit.label(row['measure'])} was {size} after a conversation than with none{interval}.",
+        size,
+    )
+
+
 def change_statement(audit: Audit, row: Row) -> Statement:
     unit = audit.unit(row["measure"])
     before, after = (amount(row[side], unit, signed=True) for side in ("gap_before", "gap_after"))

@@ -25,6 +25,11 @@ def health(audit: Audit) -> Iterator[Block]:
     models, statuses = audit.manifest.get("models") or [], audit.table("health")
     if statuses is not None:
         yield from _replies(statuses)
+    if audit.on_probability:
+        yield Text(
+            "A yes-or-no question is scored by the probability that the model gave to its high answer, out of yes "
+            "and no, and not by the answer that it gave."
+        )
     notes = [*audit.manifest.get("notes", [])]
     for model in models:
         notes += [f"{model['label']}: {note}" if len(models) > 1 else note for note in _model_notes(model)]
