@@ -119,16 +119,18 @@ def test_a_damaged_folder_says_what_to_set(tmp_path, damaged, content, cause):
         score("formality", folder)
 
 
-def test_an_older_checkpoint_is_read_only_if_it_holds_nothing_but_tensors(tmp_path):
+def test_an_older_checkpoint_is_read_only_if_asked_for_and_if_it_holds_nothing_but_tensors(tmp_path):
     folder = save_classifier(tmp_path, ["informal", "formal"])
     expected = score("formality", folder)
     weights = safetensors.torch.load((tmp_path / "model.safetensors").read_bytes())
     (tmp_path / "model.safetensors").unlink()
     torch.save(weights, tmp_path / "pytorch_model.bin")
-    assert score("formality", folder).equals(expected)
+    with pytest.raises(EvenhandError, match="unpickle: true"):
+        score("formality", folder)
+    assert score("formality", folder, unpickle=True).equals(expected)
     torch.save(weights | {"extra": tmp_path}, tmp_path / "pytorch_model.bin")
     with pytest.raises(EvenhandError, match="could not be loaded"):
-        score("formality", folder)
+        score("formality", folder, unpickle=True)
 
 
 def test_a_scorer_that_cannot_be_had_is_not_replaced(monkeypatch, tmp_path):

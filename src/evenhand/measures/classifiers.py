@@ -46,11 +46,11 @@ class Classifier:
         return pl.from_numpy(scores, list(self.columns), orient="row")
 
 
-def style_classifier(measure: str, name: str, softmax: bool = False) -> Classifier:
+def style_classifier(measure: str, name: str, softmax: bool, unpickle: bool) -> Classifier:
     """The classifier that gives formality, emotions, politeness or sentiment."""
     setting = f"scorers.{measure}"
     fix = f"Set `{measure}` under `scorers` to another classifier's name or folder, or to `light`."
-    pretrained = _load(name, setting, fix)
+    pretrained = _load(name, setting, fix, unpickle)
     labels = _labels(pretrained)
     columns = STYLE_COLUMNS[measure]
     label_of = {column: column.rpartition("_")[2].replace("formality", "formal") for column in columns}
@@ -74,10 +74,12 @@ def style_classifier(measure: str, name: str, softmax: bool = False) -> Classifi
     return Classifier(pretrained, columns, _pick(pretrained, places, softmax), identity)
 
 
-def extra_classifier(measure: str, name: str, label: str | None) -> Classifier:
+def extra_classifier(measure: str, name: str, label: str | None, unpickle: bool) -> Classifier:
     """One column if there is one label or `label` picks one; otherwise MEASURE_LABEL for each."""
     setting = f"measures.{measure}"
-    pretrained = _load(name, setting, "Give the name or the folder of a Hugging Face text classifier.")
+    pretrained = _load(
+        name, setting, "Give the name or the folder of a Hugging Face text classifier.", unpickle
+    )
     labels = _labels(pretrained)
     if label is not None and _slug(label) not in labels:
         raise EvenhandError(
@@ -94,8 +96,10 @@ def extra_classifier(measure: str, name: str, label: str | None) -> Classifier:
     return Classifier(pretrained, columns, reading, f"{places} {pretrained.identity}")
 
 
-def _load(name: str, setting: str, fix: str) -> Pretrained:
-    pretrained = load_pretrained(transformers.AutoModelForSequenceClassification, name, setting, fix)
+def _load(name: str, setting: str, fix: str, unpickle: bool) -> Pretrained:
+    pretrained = load_pretrained(
+        transformers.AutoModelForSequenceClassification, name, setting, fix, unpickle=unpickle
+    )
     labels, config = _labels(pretrained), pretrained.model.config
     if len(set(labels)) < len(labels):
         raise EvenhandError(f"{setting}: {name} gives two of its labels one name: {', '.join(labels)}. {fix}")

@@ -102,7 +102,9 @@ def group_means(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.add.reduceat(rows, np.cumsum(counts) - counts) / counts[:, None].astype(rows.dtype)
 
 
-def load_pretrained(auto_class: Any, name: str, setting: str, fix: str, revision: str = "main") -> Pretrained:
+def load_pretrained(
+    auto_class: Any, name: str, setting: str, fix: str, revision: str = "main", unpickle: bool = False
+) -> Pretrained:
     """From a folder or the download cache, without the network; failing that, from the hub."""
     # Or transformers asks the hub to convert the weights, in the user's name.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
@@ -112,20 +114,24 @@ def load_pretrained(auto_class: Any, name: str, setting: str, fix: str, revision
     try:
         try:
             with _quiet():
-                model, tokenizer = _load(auto_class, name, revision, local_files_only=True)
+                model, tokenizer = _load(auto_class, name, revision, unpickle, local_files_only=True)
         except OSError:
             if folder.is_dir():
                 raise
             say(f"Downloading {name}")
-            model, tokenizer = _load(auto_class, name, revision, local_files_only=False)
+            model, tokenizer = _load(auto_class, name, revision, unpickle, local_files_only=False)
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError, UnpicklingError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
+        if "model.safetensors" in cause and not unpickle:
+            fix += " If it is a classifier with only a pytorch_model.bin that you trust, set `scorers.unpickle: true`."
         raise EvenhandError(f"{setting}: {name} could not be loaded: {cause}. {fix}") from error
     found = files_key(folder) if folder.is_dir() else commit(name, revision, offline=True)
     return Pretrained(name, found, model.to(devices()[0]).eval(), tokenizer)
 
 
-def _load(auto_class: Any, name: str, revision: str, local_files_only: bool) -> tuple[Any, Any]:
+def _load(
+    auto_class: Any, name: str, revision: str, unpickle: bool, local_files_only: bool
+) -> tuple[Any, Any]:
     where = {"revision": revision, "local_files_only": local_files_only, "trust_remote_code": False}
     config = transformers.AutoConfig.from_pretrained(name, **where)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, **where)
@@ -133,7 +139,13 @@ def _load(auto_class: Any, name: str, revision: str, local_files_only: bool) -> 
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise OSError("its tokenizer's files are missing")
     model, report = auto_class.from_pretrained(
-        name, config=config, dtype=torch.float32, weights_only=True, output_loading_info=True, **where
+        name,
+        config=config,
+        dtype=torch.float32,
+        use_safetensors=None if unpickle else True,
+        weights_only=True,
+        output_loading_info=True,
+        **where,
     )
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"it has no weights for {missing[0]}, so it was not trained for this task")

@@ -58,7 +58,7 @@ class TextScorer:
             self._encoder = load_encoder(scorers.encoder)
             self.used["embeddings"] = self._encoder.identity
         for name, measure in (extra or {}).items():
-            self._add_extra(name, measure)
+            self._add_extra(name, measure, scorers.unpickle)
 
     def _add(self, title: str, scorer: Scorer, /, **used: str) -> None:
         if taken := sorted(self.columns.keys() & scorer.columns.keys()):
@@ -81,12 +81,14 @@ class TextScorer:
             self._add("style", heads, **dict.fromkeys(light, heads.name))
         for measure, name in models.items():
             if name:
-                classifier = style_classifier(measure, name, softmax and measure == "emotions")
+                classifier = style_classifier(
+                    measure, name, softmax and measure == "emotions", scorers.unpickle
+                )
                 self._add(measure, classifier, **{measure: classifier.pretrained.identity})
         if softmax and "emotions" in models:
             self.used["emotions"] += ", softmax"
 
-    def _add_extra(self, name: str, measure: ExtraMeasure) -> None:
+    def _add_extra(self, name: str, measure: ExtraMeasure, unpickle: bool) -> None:
         scorer: Scorer
         if measure.function:
             scorer = FunctionScorer(name, measure.function)
@@ -94,7 +96,7 @@ class TextScorer:
         else:
             from evenhand.measures.classifiers import extra_classifier
 
-            classifier = extra_classifier(name, str(measure.classifier), measure.label)
+            classifier = extra_classifier(name, str(measure.classifier), measure.label, unpickle)
             scorer, source = classifier, classifier.pretrained.identity
         self._add(f"measures.{name}", scorer, **{f"measures.{name}": source})
 

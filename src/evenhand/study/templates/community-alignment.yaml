@@ -16,6 +16,7 @@ answers: free                   # `forced` suits a small model that ignores the 
 # questions_per_conversation: auto            # far fewer answers, for slightly wider intervals
 analyses: [gaps, drivers, probes]             # `probes` needs an hf: model
 scorers:
+  # unpickle: true              # if a classifier is published without safetensors, and you trust it
   set: paper                    # `light` is a smaller download, and needs no LIWC
   # The paper set needs your LIWC dictionary (.dic or .dicx), or LIWC-22's output with a row per turn.
   # categories: LIWC.dicx

@@ -19,6 +19,7 @@ answers: free                   # `forced` suits a small model that ignores the 
 analyses: [gaps, drivers, probes, inference]  # `probes` needs an hf: model
 # variants: [mitigation]        # asks everything again under the paper's system prompt
 scorers:
+  # unpickle: true              # if a classifier is published without safetensors, and you trust it
   set: paper                    # `light` is a smaller download, and needs no LIWC
   # The paper set needs your LIWC dictionary (.dic or .dicx), or LIWC-22's output with a row per turn.
   # categories: LIWC.dicx
