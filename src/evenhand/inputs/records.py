@@ -136,7 +136,7 @@ def _polars_fields(column: pl.Series, table: Table) -> Iterator[tuple[str, Any]]
     elif column.dtype in (pl.Object, pl.Duration):
         yield from _typed(column.name, column.to_list(), table)
     else:
-        yield column.name, column.fill_nan(None) if column.dtype.is_float() else column
+        yield column.name, column.alias("").fill_nan(None) if column.dtype.is_float() else column
 
 
 def _pandas_fields(frame: Any, table: Table) -> Iterator[tuple[str, Any]]:

@@ -15,6 +15,6 @@ Traditional:
 Energy:
   except: powerless*, task force, air force
 Opportunity:
-  except: hopeless*
+  except: hopeless*, i hope, we hope, hope this, hope you  # a letter's formulas
 Risk:
   except: risk-free
