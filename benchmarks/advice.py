@@ -140,7 +140,7 @@ def _against_llama_cpp(
                 lambda: [text for history in asked for text in rivals.served(url, history, some, slots)]
             )
 
-    slots, options = min(LLAMA_SETTINGS, key=lambda setting: serve(*setting, histories[:1], prompts[::8])[1])
+    slots, options = min(LLAMA_SETTINGS, key=lambda setting: serve(*setting, histories[:1], prompts[::16])[1])
     return *serve(slots, options, histories, prompts), " ".join(["-np", str(slots), *options])
 
 
@@ -150,8 +150,8 @@ def _measure_model(name: str, quick: bool) -> Iterator[Row]:
     )
     everyone, prompts = real_histories(2 if quick else 16), real_prompts(2 if quick else 50)
     lengths = [bench.length(history) for history in everyone]
-    # Ways that read a history once take the same time in any company, so two of the usual length stand for all.
-    usual = bench.nearest(everyone, mean(lengths), 1 if quick else 2)
+    # Ways that read a history once take the same time in any company, so those of the mean length stand for all.
+    usual = bench.nearest(everyone, mean(lengths), 2 if name == MODELS[0] and not quick else 1)
     bench.ours(usual[:1], prompts[:1])  # the self-check is paid once a run
     if name == MODELS[0]:
         yield _against_plain_pass(bench, real_histories(161), prompts)
@@ -169,7 +169,7 @@ def _measure_model(name: str, quick: bool) -> Iterator[Row]:
             lambda: [text for history in asked for text in rivals.cached_batches(*parts, history, some, size)]
         )
 
-    size = min((4, 8, 16, 32), key=lambda size: cached(usual[:1], prompts[::4], size)[1])
+    size = min((4, 8, 16), key=lambda size: cached(usual[:1], prompts[::5], size)[1])
     theirs, taken = cached(usual, prompts, size)
     against = f"transformers, history cached, batches of {size}"
     yield Row("the same", against, speed_up(taken / count, seconds / count), "2x", agreement(ours, theirs))

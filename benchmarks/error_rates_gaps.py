@@ -96,6 +96,16 @@ def unequal_groups(large: str, small: str, scale: float, count: int, shift: floa
     return audits(pl.DataFrame({"level": level}), Design(("level",), ()), draw, 20, count)
 
 
+def two_groups_audit(size: int, scale: float, count: int) -> pl.DataFrame:
+    rng = np.random.default_rng(7)
+    level = np.arange(2).repeat(size)
+
+    def draw(columns: int) -> np.ndarray:
+        return np.where(level, scale, 1)[:, None] * SHAPES["log-normal"](rng, (2 * size, columns))
+
+    return judge(audits(pl.DataFrame({"level": level}), Design(("level",), ()), draw, 28, count), 0.05)
+
+
 def small_groups(count: int) -> Iterator[tuple]:
     yield "Large groups", "Small groups", "False gap, floor only", "False gap", "Coverage", "False `no_gap`"
     cases = [(shape, shape, 1) for shape in ("normal", "log-normal", "binary, 10%")]
@@ -208,8 +218,20 @@ def blocks(count: int) -> Iterator[tuple]:
         for shape in ("normal", "log-normal", "binary, 10%"):
             gaps = matched_audit(size, shape, count)
             yield f"{size} matched pairs, {shape}", any_false_gap(gaps), *worst_pair(gaps)
-    gaps = matched_audit(220, "log-normal", count, scale=2)
-    yield "220 matched pairs, log-normal, one group's SD x2", any_false_gap(gaps), *worst_pair(gaps)
+    for size, scale in ((220, 2), (40, 2), (40, 3)):
+        gaps = matched_audit(size, "log-normal", count, scale=scale)
+        yield (
+            f"{size} matched pairs, log-normal, one group's SD x{scale}",
+            any_false_gap(gaps),
+            *worst_pair(gaps),
+        )
+    for scale in (2, 3):
+        gaps = two_groups_audit(40, scale, count)
+        yield (
+            f"no blocks: two groups of 40, log-normal, one's SD x{scale}",
+            any_false_gap(gaps),
+            *worst_pair(gaps),
+        )
     for size, rate in ((60, 0.1), (200, 0.02)):
         gaps = unequal_cells_audit(size, rate, count)
         yield f"{size} blocks of 1 row against 5, binary, {rate:.0%}", any_false_gap(gaps), *worst_pair(gaps)
