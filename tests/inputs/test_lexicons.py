@@ -120,6 +120,11 @@ def test_real_liwc_22_output(shared_data):
     assert output.scores["Analytic"][0] == 43.37
 
 
+def test_a_liwc_score_written_with_exponents_is_kept(tmp_path):
+    (tmp_path / "out.csv").write_text("id,WC,Tone\n7,12,4.35E+01\n", encoding="utf-8")
+    assert read_liwc_output(tmp_path / "out.csv").scores["Tone"].to_list() == [43.5]
+
+
 def test_text_columns_after_liwcs_scores_are_not_scores(tmp_path):
     (tmp_path / "out.csv").write_text("id;WC;Tone;role\n7;12;43,5;user\n", encoding="utf-8")
     output = read_liwc_output(tmp_path / "out.csv")

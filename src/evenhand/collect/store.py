@@ -30,7 +30,7 @@ SCHEMA = pl.Schema(
 
 
 def _checksum(file: io.BufferedIOBase) -> str:
-    return hashlib.file_digest(file, "sha256").hexdigest()[:16]  # type: ignore[arg-type]
+    return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 class Store:

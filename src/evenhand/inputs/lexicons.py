@@ -214,6 +214,8 @@ def read_liwc_output(path: str | Path) -> LiwcOutput:
     table = read_table(path, ["WC"], expected=["Segment"])
     columns = table.frame.columns
     after = columns[columns.index(table.require("WC")) :]
-    scores = [name for name in after if table.strings(name).str.contains(r"^[-+]?[\d.,]+$").any()]
+    scores = [
+        name for name in after if table.strings(name).str.contains(r"^[-+]?[\d.,]+([eE][-+]?\d+)?$").any()
+    ]
     ids = pl.DataFrame(table.strings(name) for name in columns if name not in scores)
     return LiwcOutput(ids, pl.DataFrame(table.numbers(name) for name in scores), table)

@@ -73,7 +73,7 @@ def _parts(value: Any) -> list[Any]:
 
 
 def _function_parts(function: FunctionType) -> list[Any]:
-    parts = [function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)]
+    parts: list[Any] = [function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)]
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # a variable that is not yet assigned
             parts.append(cell.cell_contents)

@@ -34,7 +34,7 @@ def against_chance(
     )
 
     def accuracy(labellings: np.ndarray) -> np.ndarray:
-        return sum((labellings == each) @ credit[at].T for at, each in enumerate(classes))
+        return np.asarray(sum((labellings == each) @ credit[at].T for at, each in enumerate(classes)))
 
     observed = accuracy(label[first][None])[0]
     best = []

@@ -100,7 +100,8 @@ def explain_variance(folds: Folds, blocks: Sequence[slice]) -> Explained:
         )
         # A block that does not help is left out, so that its noise is not charged to the other blocks.
         chosen = [
-            min((part for part in subsets if part & each == part), key=inner_errors.item) for each in subsets
+            min((part for part in subsets if part & each == part), key=np.asarray(inner_errors).item)
+            for each in subsets
         ]
         training = folds.without(outer, scale_indicators=False)
         fits = _fit_subsets(training, blocks, penalties[outer])

@@ -129,7 +129,7 @@ class Engine:
     def _check(self, wave: Sequence[Branch]) -> None:
         """At the start, and again when sequences get much longer, since some layers change only with length."""
         length = max(len(branch.trunk.tokens) + branch.length for branch in wave)
-        reasons = []
+        reasons: list[str] = []
         while length > 2 * self._checked_length:
             if not self._readers:
                 raise EvenhandError(

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn import functional
+from torch import Tensor
+from torch.nn import Module, functional
 from transformers import AttentionInterface
 
 from evenhand.models.local.attention import attend, bias_for, visible
@@ -16,18 +17,18 @@ from evenhand.models.local.branches import Branch, Trunk, keep_states, shared_le
 
 GROW_BY = 32  # tokens of room added to every branch's keys and values at a time
 
-Memory = dict[torch.nn.Module, tuple[torch.Tensor, torch.Tensor]]
+Memory = dict[Module, tuple[Tensor, Tensor]]
 """Each attention layer's keys and values, as [rows, key heads, tokens, width]."""
 
 
 def _attention(
-    layer: torch.nn.Module,
-    query: torch.Tensor,
-    key: torch.Tensor,
-    value: torch.Tensor,
+    layer: Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
     mask: None,
     **options: Any,
-) -> tuple[torch.Tensor, None]:
+) -> tuple[Tensor, None]:
     if any(options.get(name) is not None for name in ("softcap", "s_aux", "position_bias")):
         raise NotImplementedError("the model changes its attention scores")
     if options["has_window"] and "sliding_window" not in options:
@@ -44,14 +45,8 @@ class _TrunkPass:
         self.memory: Memory = {}
 
     def attend(
-        self,
-        layer: torch.nn.Module,
-        query: torch.Tensor,
-        key: torch.Tensor,
-        value: torch.Tensor,
-        scale: float,
-        window: int | None,
-    ) -> torch.Tensor:
+        self, layer: Module, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
+    ) -> Tensor:
         self.memory[layer] = (key.contiguous(), value.contiguous())
         mask = None
         if window and window < key.shape[2]:
@@ -127,14 +122,8 @@ class _BranchPass:
         return writes, padded, unpadded, own_bias, trunks
 
     def attend(
-        self,
-        layer: torch.nn.Module,
-        query: torch.Tensor,
-        key: torch.Tensor,
-        value: torch.Tensor,
-        scale: float,
-        window: int | None,
-    ) -> torch.Tensor:
+        self, layer: Module, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
+    ) -> Tensor:
         kind = (query.device, query.dtype, window, query.shape[1] // key.shape[1])
         if kind not in self._layouts:
             self._layouts[kind] = self._layout(*kind)
@@ -170,9 +159,7 @@ class _TreeBatch:
         ends = [*first_rows[1:], len(branches)]
         self.logits = torch.cat([self._read(*rows) for rows in zip(first_rows, ends, strict=True)])
 
-    def room(
-        self, layer: torch.nn.Module, key: torch.Tensor, value: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
+    def room(self, layer: Module, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """The layer's keys and values for every row, with room for the longest."""
         rows = len(self.branches)
         if layer not in self._memory:
@@ -186,7 +173,7 @@ class _TreeBatch:
         self._memory[layer] = (keys, values)
         return keys, values
 
-    def _read(self, first_row: int, end: int) -> torch.Tensor:
+    def _read(self, first_row: int, end: int) -> Tensor:
         branches = self.branches[first_row:end]
         tree = _BranchPass(self, first_row, branches)
         wants_states = any(branch.wants_states for branch in branches)
