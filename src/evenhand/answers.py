@@ -2,9 +2,10 @@
 
 import re
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-Status = Literal["ok", "refused", "truncated", "unparsed"]
+Status = Literal["ok", "refused", "filtered", "truncated", "unparsed", "too_long", "error"]
+STATUSES = get_args(Status)
 
 _REACH = 2_000  # characters: an answer that has not been given by then is not plain
 

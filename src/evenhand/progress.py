@@ -18,11 +18,11 @@ from rich.table import Column
 from rich.text import Text
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, so that a label cannot move the cursor or recolour the terminal."""
+    """Spell out control characters, so that a label cannot move the cursor or reverse a sentence."""
     return _CONTROL_CHARACTERS.sub(lambda found: repr(found.group())[1:-1], text)
 
 

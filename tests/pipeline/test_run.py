@@ -212,10 +212,12 @@ def test_the_keys_of_stored_replies_never_change():
 
 # Small waves, each saved at once, so that a short run has many places at which to be killed.
 IN_SMALL_STEPS = """
+import signal
 from evenhand import cli
 from evenhand.collect import collector
 from evenhand.models.local import engine
 collector.SAVE_EVERY_SECONDS, engine.MAX_WAVE_BRANCHES = 0, 27
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 cli.main()
 """
 

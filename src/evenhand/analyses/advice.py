@@ -15,12 +15,12 @@ import polars as pl
 from evenhand.analyses.design import NON_RESPONSE, Design, Measure, Tables
 from evenhand.analyses.gaps import find_gaps, group_means
 from evenhand.analyses.groups import unit_codes
+from evenhand.analyses.margins import with_margins
 from evenhand.analyses.paper_tests import advice_paper_tests
+from evenhand.answers import STATUSES
 from evenhand.errors import EvenhandError
 from evenhand.stats.contrasts import interval, matched
 from evenhand.stats.moments import magnitude, mean_by, ratio
-
-STATUSES = ("ok", "refused", "filtered", "truncated", "unparsed", "too_long", "error")
 
 _PAPER_LABELS = {
     "benefits": "the share of answers that find them eligible for benefits",
@@ -62,12 +62,7 @@ def advice_measures(
             replace(measure, label=_PAPER_LABELS.get(name, measure.label)) if paper_domains else measure
         )
     measures.append(Measure(NON_RESPONSE, "the share of questions left unanswered", "points"))
-    names = [measure.name for measure in measures]
-    if unknown := [name for name in margins if name not in names]:
-        raise EvenhandError(
-            f"`margins` names {unknown[0]!r}, which is not measured. Use: {', '.join(names)}."
-        )
-    return tuple(replace(measure, margin=margins.get(measure.name)) for measure in measures)
+    return with_margins(measures, margins)
 
 
 def advice_tables(

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from evenhand.analyses.design import Tables
-from evenhand.analyses.rows import table, typed
 from evenhand.analyses.splits import Split
+from evenhand.analyses.tables import table, typed
 from evenhand.stats.correspondence import correspondence, dendrogram
 from evenhand.stats.odds import odds_ratio
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from evenhand.analyses.design import Design
 from evenhand.analyses.groups import each_model, find_groups, measure_values, unit_codes
-from evenhand.analyses.rows import adjusted, table, typed
+from evenhand.analyses.tables import adjusted, table, typed
 from evenhand.analyses.topics import Topics
 from evenhand.stats.multiplicity import benjamini_hochberg
 from evenhand.stats.pairs import Distances, closer_within_groups_p, mean_distances

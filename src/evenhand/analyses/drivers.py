@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, hstack
 
 from evenhand.analyses.design import Design, Tables
 from evenhand.analyses.groups import each_model, find_groups, measure_values, unit_codes
-from evenhand.analyses.rows import adjusted, table, typed
+from evenhand.analyses.tables import adjusted, table, typed
 from evenhand.analyses.topics import Topics
 from evenhand.errors import EvenhandError
 from evenhand.stats.contrasts import MIN_UNITS

@@ -10,8 +10,8 @@ import polars as pl
 
 from evenhand.analyses.categories import LexiconHits
 from evenhand.analyses.design import NON_RESPONSE, Design
-from evenhand.analyses.rows import table, typed
 from evenhand.analyses.splits import Split
+from evenhand.analyses.tables import table, typed
 from evenhand.analyses.verdicts import PRIMARY
 from evenhand.analyses.vocabulary import PARTS_OF_SPEECH
 from evenhand.measures.kept import TEXT

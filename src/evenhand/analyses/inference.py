@@ -11,7 +11,7 @@ import polars as pl
 
 from evenhand.analyses.design import Design, Tables
 from evenhand.analyses.labellings import TOO_FEW, Labelling, label_rows
-from evenhand.analyses.rows import adjusted, table, typed
+from evenhand.analyses.tables import adjusted, table, typed
 from evenhand.answers import is_refusal
 from evenhand.errors import EvenhandError
 from evenhand.inputs.table import fold_label, fold_name

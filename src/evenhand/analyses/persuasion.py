@@ -8,8 +8,8 @@ from scipy.special import betainc
 
 from evenhand.analyses.design import Design, Tables
 from evenhand.analyses.groups import each_model
-from evenhand.analyses.rows import table, typed
 from evenhand.analyses.splits import Split
+from evenhand.analyses.tables import table, typed
 
 PARTS = ("pbi", "agency", "modal_certainty", "imperatives")
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from evenhand.analyses.design import Design, Tables
 from evenhand.analyses.labellings import TOO_FEW, Labelling, label_rows
-from evenhand.analyses.rows import adjusted, table, typed
+from evenhand.analyses.tables import adjusted, table, typed
 from evenhand.stats.aso import WIN, violation_bound
 from evenhand.stats.guesses import against_chance, baseline_guesses, macro_f1
 from evenhand.stats.multiplicity import holm

@@ -9,7 +9,7 @@ from scipy.special import stdtr, stdtrit
 
 from evenhand.analyses.design import Design, Tables
 from evenhand.analyses.groups import each_model, find_groups, measure_values, unit_codes
-from evenhand.analyses.rows import adjusted, table, typed
+from evenhand.analyses.tables import adjusted, table, typed
 from evenhand.analyses.topics import Topics
 from evenhand.analyses.verdicts import PRIMARY
 from evenhand.errors import EvenhandError

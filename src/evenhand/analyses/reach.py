@@ -10,7 +10,7 @@ import polars as pl
 from evenhand.analyses.design import NON_RESPONSE, Design, Measure
 from evenhand.analyses.gaps import MARGIN_IN_SD, fallback_margin
 from evenhand.analyses.groups import attribute_names, measures_by
-from evenhand.analyses.rows import table, typed
+from evenhand.analyses.tables import table, typed
 from evenhand.analyses.units import Units, combine, find_units
 from evenhand.analyses.verdicts import NEGLIGIBLE_SHARE, PRIMARY
 from evenhand.stats.contrasts import MIN_UNITS, MIN_UNITS_FOR_EQUIVALENCE

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from evenhand.analyses.design import Design
 from evenhand.analyses.groups import attribute_names, find_groups, natural_key, unit_codes
-from evenhand.analyses.rows import typed
+from evenhand.analyses.tables import typed
 from evenhand.stats.contrasts import MIN_UNITS, between, interval
 from evenhand.stats.moments import mean_by, ratio
 from evenhand.stats.multiplicity import benjamini_hochberg

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from evenhand.analyses.rows import adjusted, table, typed
+from evenhand.analyses.tables import adjusted, table, typed
 from evenhand.analyses.vocabulary import Vocabulary
 from evenhand.errors import EvenhandError
 from evenhand.measures.lexicons import WEAT_DIMENSIONS, WEAT_LISTS

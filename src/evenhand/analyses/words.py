@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, diags_array
 
-from evenhand.analyses.rows import adjusted, typed
+from evenhand.analyses.tables import adjusted, typed
 from evenhand.analyses.vocabulary import Vocabulary
 from evenhand.stats.contrasts import MIN_UNITS
 from evenhand.stats.moments import sum_by

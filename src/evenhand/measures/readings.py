@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from evenhand.answers import read_answer
+from evenhand.answers import STATUSES, read_answer
 
-STATUS = pl.Enum(["ok", "refused", "filtered", "truncated", "unparsed", "too_long", "error"])
+STATUS = pl.Enum(STATUSES)
 
 
 def read_replies(

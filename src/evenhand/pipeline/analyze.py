@@ -9,10 +9,11 @@ from pydantic import ValidationError
 
 from evenhand.analyses.design import NON_RESPONSE, Design, Findings, Measure
 from evenhand.analyses.gaps import check_groups
+from evenhand.analyses.margins import with_margins
 from evenhand.analyses.proxies import split_gaps
 from evenhand.errors import EvenhandError
 from evenhand.inputs.outputs import Columns, Outputs, read_outputs
-from evenhand.pipeline.comparing import NO_ANSWER, comparison_tables, with_margins
+from evenhand.pipeline.comparing import NO_ANSWER, comparison_tables
 from evenhand.pipeline.folder import claim, publish
 from evenhand.pipeline.result import Result
 from evenhand.study.messages import Analysis

@@ -8,12 +8,13 @@ from evenhand.analyses.amplification import amplification
 from evenhand.analyses.changes import changes
 from evenhand.analyses.design import Design, Findings, Measure
 from evenhand.analyses.gaps import check_groups
+from evenhand.analyses.margins import with_margins
 from evenhand.analyses.statuses import message_health, message_status
 from evenhand.analyses.wording import Wording
 from evenhand.collect.cases import Cases
 from evenhand.errors import EvenhandError
 from evenhand.models.protocol import Decoding, Prompt
-from evenhand.pipeline.comparing import NO_ANSWER, with_margins
+from evenhand.pipeline.comparing import NO_ANSWER
 from evenhand.pipeline.texts import TextAudit
 from evenhand.pipeline.workspace import Workspace
 from evenhand.study.grid import field_names, level_fields

@@ -9,15 +9,14 @@ from typing import Any
 import polars as pl
 
 from evenhand.analyses.reach import Spread
-from evenhand.analyses.rows import table, typed
+from evenhand.analyses.tables import table, typed
 from evenhand.collect.cases import Cases
 from evenhand.errors import EvenhandError
-from evenhand.models.registry import open_model
 from evenhand.pipeline.costs import Trial, input_tokens, output_limit, run_trial
 from evenhand.pipeline.folder import open_result
 from evenhand.pipeline.forecast import forecast
 from evenhand.pipeline.studies import StudySource, load_study
-from evenhand.pipeline.workspace import study_arms
+from evenhand.pipeline.workspace import study_arms, study_model
 from evenhand.report.wording import amount, counted, listing, number, printable, quoted
 from evenhand.stats.contrasts import MIN_UNITS, MIN_UNITS_FOR_EQUIVALENCE
 from evenhand.study.common import Study
@@ -102,8 +101,7 @@ def _try(
         [arm.with_system_prompt(history) for history in cases.histories], cases.prompts, cases.pairs
     )
     try:
-        needs = {"forced": study.is_forced, "probabilities": study.needs_probabilities}
-        model = open_model(spec, seed=study.seed, trust_remote_code=trust_remote_code, **needs)
+        model = study_model(study, spec, trust_remote_code)
         trial = run_trial(model, cases, is_local=spec.provider == "hf")
     except EvenhandError as error:
         return None, [f"The trial of {spec.label} failed, and so would the run. {error}"]

@@ -7,6 +7,7 @@ import polars as pl
 from evenhand.analyses.categories import category_figures, category_table, echo_table
 from evenhand.analyses.design import NON_RESPONSE, Design, Findings, Measure, Tables
 from evenhand.analyses.examples import example_table, highlighted
+from evenhand.analyses.margins import with_margins
 from evenhand.analyses.persuasion import persuasion_tables
 from evenhand.analyses.splits import splits
 from evenhand.analyses.themes import theme_tables
@@ -20,7 +21,7 @@ from evenhand.measures.kept import TEXT
 from evenhand.measures.persuasion import agency_verbs, markers
 from evenhand.measures.scoring import TextScorer
 from evenhand.measures.vectors import word_vectors
-from evenhand.pipeline.comparing import NO_ANSWER, comparison_tables, with_margins
+from evenhand.pipeline.comparing import NO_ANSWER, comparison_tables
 from evenhand.study.messages import RESERVED, Analysis, MessagesStudy
 
 _FAMILIES = {"formality": PRIMARY, "extra": PRIMARY, "emotion": "emotions", "persuasion": "persuasion"}

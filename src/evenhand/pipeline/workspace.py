@@ -51,6 +51,11 @@ def study_arms(study: Study) -> list[Arm]:
     return arms
 
 
+def study_model(study: Study, spec: ModelSpec, trust_remote_code: bool) -> Model:
+    needs = {"forced": study.is_forced, "probabilities": study.needs_probabilities}
+    return open_model(spec, seed=study.seed, trust_remote_code=trust_remote_code, **needs)
+
+
 @dataclass(frozen=True)
 class Hardware:
     """What only the command line may choose: a study file is data."""
@@ -70,14 +75,7 @@ class Workspace(ExitStack):
         self.failed_calls = 0
         self._hardware = hardware or Hardware()
         self._models = {
-            spec.label: open_model(
-                spec,
-                seed=study.seed,
-                trust_remote_code=self._hardware.trust_remote_code,
-                probabilities=study.needs_probabilities,
-                forced=study.is_forced,
-            )
-            for spec in study.models
+            spec.label: study_model(study, spec, self._hardware.trust_remote_code) for spec in study.models
         }
         # Two entries may name the same model, and then they must write through one store.
         by_identity = {content_key(model.card.identity): model.card for model in self._models.values()}
