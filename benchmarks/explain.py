@@ -116,8 +116,9 @@ def logistic_f1(states: np.ndarray, tasks: Tasks) -> dict[str, float]:
     return {classes: float(np.mean(scores)) for classes, scores in found.items()}
 
 
-def probes(conversations: Conversations, states: np.ndarray | None = None) -> Row:
-    states = real_states(conversations) if states is None else states
+def probes(conversations: Conversations) -> Row:
+    # Every third layer, for both sides: a layer costs each the same, whichever it is.
+    states = real_states(conversations)[::3]
     tasks = probe_tasks(conversations.frame, Design(conversations.attributes, (), conversations.unit), {})
     tasks = {key: task for key, task in tasks.items() if len(task.classes) > 1}
     usable = np.ones(states.shape[1], dtype=bool)
