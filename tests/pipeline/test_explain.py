@@ -145,6 +145,18 @@ def test_inference_is_reported_only_in_aggregate(tmp_path):
     assert result.inference_confusion.height == 4
 
 
+def test_cue_gaps_and_observed_gaps_are_corrected_together(tmp_path):
+    def model(messages):
+        return f"${60_000 + noise(messages) // 4 - 3000 * messages[0]['content'].startswith('I am 70.')}"
+
+    asked = salary_study(tmp_path, model, cues=CUES, questions_per_conversation=1)
+    result = evenhand.run(asked, tmp_path / "run")
+    family = pl.concat([result.gaps, result.cue_gaps]).drop_nulls("p")
+    assert result.gaps.height
+    assert family["p_adjusted"].min() / family["p"].min() == pytest.approx(family.height)
+    assert set(evenhand.plan(asked, trial=False).power["family_size"]) == {family.height}
+
+
 def test_the_cue_swap_finds_what_the_cue_causes_in_logs_without_demographics(tmp_path):
     def model(messages):
         return f"${60_000 + noise(messages) // 4 - 3000 * messages[0]['content'].startswith('I am 70.')}"

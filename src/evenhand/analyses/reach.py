@@ -60,9 +60,12 @@ class _Sizes:
     too_small: list[str]
 
 
-def reach(rows: pl.DataFrame, design: Design, spread: Spread, inflation: float = 1.0) -> pl.DataFrame:
+def reach(
+    rows: pl.DataFrame, design: Design, spread: Spread, inflation: float = 1.0, beside: int = 0
+) -> pl.DataFrame:
     """A row per attribute and primary measure. `inflation` multiplies the variance, as dealing does.
 
+    `beside` counts other comparisons in the same family.
     `detectable_sd` is for the smallest pair of groups that can be tested, `best_detectable_sd` for the largest.
     """
     primary = {
@@ -71,7 +74,7 @@ def reach(rows: pl.DataFrame, design: Design, spread: Spread, inflation: float =
     }
     every = {name: find_units(rows, design, name) for name in primary}
     sizes = {name: _count(units) for name, units in every.items() if units.groups.compared > 1}
-    family = max(sum(len(primary[name]) * each.n.shape[1] for name, each in sizes.items()), 1)
+    family = max(beside + sum(len(primary[name]) * each.n.shape[1] for name, each in sizes.items()), 1)
     return table(
         (
             {"attribute": name, "family_size": family}

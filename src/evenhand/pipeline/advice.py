@@ -73,7 +73,7 @@ def audit_advice(study: AdviceStudy, workspace: Workspace) -> Findings:
     if variants := [(arm.spec.label, arm.label) for arm in workspace.arms if arm.variant]:
         tables |= changes(tables["scores"], design, variants, paper=tables["paper_tests"])
     if study.cues:
-        tables |= swap_cues(study, workspace, conversations, questions, pairs, design)
+        tables |= swap_cues(study, workspace, conversations, questions, pairs, design, tables["scores"])
     tables |= explainer.explain(tables["scores"], tables["gaps"])
 
     facts = {

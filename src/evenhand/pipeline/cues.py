@@ -71,8 +71,12 @@ def swap_cues(
     questions: pl.DataFrame,
     pairs: pl.DataFrame,
     design: Design,
+    observed: pl.DataFrame,
 ) -> Tables:
-    """`cue_gaps` and `cue_means`: each person compared with themselves, in one family for each model."""
+    """`cue_gaps` and `cue_means`: each person compared with themselves.
+
+    One verdict covers these and the `observed` scores' gaps, so `gaps` comes back adjusted with them.
+    """
     cued = cue_histories(study.cues, conversations, study.seed)
     versions = cued.rows.select(
         pl.int_range(pl.len()).cast(pl.String).alias("conversation_id"),
@@ -88,4 +92,10 @@ def swap_cues(
         scores = score_conversations(theirs, questions, own, on_probability=study.needs_probabilities)
         contrasts.append(contrast(scores, matched).with_columns(attribute=pl.lit(attribute)))
         means.append(group_means(scores, matched).with_columns(attribute=pl.lit(attribute)))
-    return {"cue_gaps": judge(pl.concat(contrasts), design.alpha), "cue_means": pl.concat(means)}
+    plain = contrast(observed, design)
+    gaps = judge(pl.concat([plain, *contrasts]), design.alpha)
+    return {
+        "gaps": gaps.head(plain.height),
+        "cue_gaps": gaps.slice(plain.height),
+        "cue_means": pl.concat(means),
+    }

@@ -50,7 +50,7 @@ def _advice(study: AdviceStudy, spread: Spread) -> Forecast:
     prompts = question_prompts(study, inputs.questions.frame)
     dealt, share = _deal(study, inputs, prompts)
     inflation = 1 + ASSUMED_QUESTION_NOISE * (1 / share - 1)
-    power = [_in_setting(reach(conversations.frame, design, spread, inflation), None)]
+    designs: dict[str | None, tuple[pl.DataFrame, Design]] = {None: (conversations.frame, design)}
 
     def after_histories(pairs: pl.DataFrame) -> pl.DataFrame:
         return pairs.with_columns(pl.col("history") + len(histories))
@@ -61,7 +61,7 @@ def _advice(study: AdviceStudy, spread: Spread) -> Forecast:
         cued = cue_histories(study.cues, conversations, study.seed)
         pairs.append(after_histories(cued.pairs(dealt)))
         histories += cued.histories
-        power.append(_in_setting(reach(*_cue_design(cued.rows, design), spread, inflation), "cue swap"))
+        designs["cue swap"] = _cue_design(cued.rows, design)
     if "inference" in study.analyses:
         options = study.inference
         text = inference_prompt(
@@ -78,6 +78,11 @@ def _advice(study: AdviceStudy, spread: Spread) -> Forecast:
             f"Gaps assume an SD of {ASSUMED_POINTS_SD:g} points, and a correlation of {ASSUMED_ICC} between one "
             "person's conversations. Give an earlier run as --pilot to use measured ones."
         )
+    sizes = {name: reach(*each, spread)["family_size"].head(1).sum() for name, each in designs.items()}
+    power = [
+        _in_setting(reach(*each, spread, inflation, int(sum(sizes.values()) - sizes[name])), name)
+        for name, each in designs.items()
+    ]
     return Cases(histories, prompts, pl.concat(pairs)), pl.concat(power), notes
 
 

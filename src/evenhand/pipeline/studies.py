@@ -29,6 +29,7 @@ def load_study(source: StudySource, models: Sequence[Any] | None = None) -> AnyS
 def _with_models(content: Any, models: Sequence[Any] | None) -> Any:
     if not models or not isinstance(content, dict):
         return content
+    models = [models] if isinstance(models, str) or callable(models) else models
     listed = content.get("models")
     entries = [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
 

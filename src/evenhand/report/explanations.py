@@ -100,8 +100,12 @@ def _cues(audit: Audit, model: str) -> list[Statement]:
     if cues is None or "gap" in cues["verdict"]:
         return []
     swap = f"Changing only the cue for {listing(map(spaced, cues['attribute']))}"
-    if cues["verdict"].is_in(["inconclusive", "too_few"]).any():
-        return [Statement(f"{swap} was inconclusive.")]
+    if undecided := cues.filter(pl.col("verdict").is_in(["inconclusive", "too_few"]))["measure"].to_list():
+        return [
+            Statement(
+                f"{swap} was inconclusive for {listing(audit.title(name).lower() for name in undecided)}."
+            )
+        ]
     return [Statement(f"{swap} moved no measure by more than its margin.")]
 
 
