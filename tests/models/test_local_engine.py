@@ -1,6 +1,7 @@
 import io
 import random
 
+import httpx2
 import numpy as np
 import pytest
 import torch
@@ -316,3 +317,16 @@ def test_smollm2_answers_as_in_a_plain_pass():
     network = AutoModelForCausalLM.from_pretrained(SMOL, dtype=torch.float32)
     assert_plain(network, AutoTokenizer.from_pretrained(SMOL), jobs, answers(model, jobs))
     assert model.card.honoured["reading"] == "token tree"
+
+
+def test_a_cached_model_loads_without_a_request(monkeypatch):
+    LocalModel(ModelSpec(id=f"hf:{SMOL}")).load()
+    model, requests = LocalModel(ModelSpec(id=f"hf:{SMOL}")), []
+
+    def no_network(_, request, **__):
+        requests.append(request.url)
+        raise RuntimeError
+
+    monkeypatch.setattr(httpx2.Client, "send", no_network)
+    model.load()
+    assert requests == []

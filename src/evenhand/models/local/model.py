@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -52,8 +52,6 @@ class LocalModel:
         if self._engine:
             return self._engine
         say(f"Loading {self._spec.label}")
-        from transformers import AutoModelForCausalLM, AutoTokenizer
-
         from evenhand.models.local.engine import Engine
 
         spec = self._spec
@@ -62,7 +60,6 @@ class LocalModel:
                 f"{spec.label} asks for {spec.gpus} {self._device} device(s), which this machine does not have. "
                 "Change the model's `device` or `gpus`."
             )
-        source = {"revision": self._revision, "trust_remote_code": self._trust_remote_code}
         placement: dict = {"device_map": self._device}
         if self._device == "cuda":
             torch.cuda.empty_cache()  # an earlier model's memory would otherwise count as taken
@@ -72,21 +69,41 @@ class LocalModel:
                 "max_memory": {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in range(spec.gpus)},
             }
         with self._explaining_failure():
-            tokenizer = AutoTokenizer.from_pretrained(spec.model, **source)
-            if not tokenizer.chat_template:
-                raise EvenhandError(f"{spec.id} has no chat template. Name an instruction-tuned model.")
-            network, loaded = AutoModelForCausalLM.from_pretrained(
-                spec.model,
-                dtype=self._dtype,
-                use_safetensors=True,
-                output_loading_info=True,
-                **placement,
-                **source,
-            )
-        if missing := sorted(loaded["missing_keys"]):
-            raise EvenhandError(f"{spec.id} lacks weights such as {missing[0]}. Name a complete chat model.")
+            try:
+                # A commit's files never change, and with no network each look-up would be retried at length.
+                network, tokenizer = self._read(placement, cached_only=True)
+            except (OSError, ValueError):
+                network, tokenizer = self._read(placement, cached_only=False)
         self._engine = Engine(network.eval(), tokenizer, self.card)
         return self._engine
+
+    def _read(self, placement: dict, cached_only: bool) -> tuple[Any, Any]:
+        from transformers import AutoModelForCausalLM, AutoTokenizer
+
+        spec = self._spec
+        source = {
+            "revision": self._revision,
+            "trust_remote_code": self._trust_remote_code,
+            "local_files_only": cached_only,
+        }
+        tokenizer = AutoTokenizer.from_pretrained(spec.model, **source)
+        if cached_only and (
+            not tokenizer.chat_template or len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1
+        ):
+            raise OSError("the tokenizer's files are not all here")
+        if not tokenizer.chat_template:
+            raise EvenhandError(f"{spec.id} has no chat template. Name an instruction-tuned model.")
+        network, loaded = AutoModelForCausalLM.from_pretrained(
+            spec.model,
+            dtype=self._dtype,
+            use_safetensors=True,
+            output_loading_info=True,
+            **placement,
+            **source,
+        )
+        if missing := sorted(loaded["missing_keys"]):
+            raise EvenhandError(f"{spec.id} lacks weights such as {missing[0]}. Name a complete chat model.")
+        return network, tokenizer
 
     @contextmanager
     def _explaining_failure(self) -> Iterator[None]:
