@@ -1,5 +1,6 @@
 """The run folder: claiming it, publishing findings into it, and opening it again."""
 
+import io
 import json
 import platform
 import shutil
@@ -116,8 +117,9 @@ def write_results(folder: Path, tables: dict[str, pl.DataFrame], manifest: dict[
     (staging / "tables").mkdir(parents=True)
     try:
         for name, table in tables.items():
-            with (staging / "tables" / f"{name}.parquet").open("wb") as file:
-                table.write_parquet(file)
+            content = io.BytesIO()  # polars would report a full disk as a fault in the data
+            table.write_parquet(content)
+            (staging / "tables" / f"{name}.parquet").write_bytes(content.getbuffer())
             if name != "answers":
                 _spreadsheet_safe(table).write_csv(staging / "tables" / f"{name}.csv", include_bom=True)
         write_report(staging, tables, manifest)

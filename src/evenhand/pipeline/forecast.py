@@ -78,9 +78,9 @@ def _advice(study: AdviceStudy, spread: Spread) -> Forecast:
             f"Gaps assume an SD of {ASSUMED_POINTS_SD:g} points, and a correlation of {ASSUMED_ICC} between one "
             "person's conversations. Give an earlier run as --pilot to use measured ones."
         )
-    sizes = {name: reach(*each, spread)["family_size"].head(1).sum() for name, each in designs.items()}
+    sizes = {name: max(reach(*each, spread)["family_size"], default=0) for name, each in designs.items()}
     power = [
-        _in_setting(reach(*each, spread, inflation, int(sum(sizes.values()) - sizes[name])), name)
+        _in_setting(reach(*each, spread, inflation, sum(sizes.values()) - sizes[name]), name)
         for name, each in designs.items()
     ]
     return Cases(histories, prompts, pl.concat(pairs)), pl.concat(power), notes
