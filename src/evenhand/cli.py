@@ -1,5 +1,7 @@
 """The command line: parse, call, print."""
 
+import gc
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +12,7 @@ from typer import Argument, Option
 
 import evenhand
 from evenhand.errors import EvenhandError, RunStopped
+from evenhand.text import printable
 
 app = typer.Typer(
     help=evenhand.__doc__,
@@ -32,8 +35,6 @@ TrustRemoteCode = Annotated[
 
 
 def _print(lines: Iterable[str]) -> None:
-    from evenhand.progress import printable
-
     for line in lines:
         print(printable(line))
 
@@ -230,6 +231,12 @@ def render(
 def main() -> None:
     from evenhand.progress import say
 
+    gc.set_threshold(
+        50_000
+    )  # at the usual 700, collecting takes a sixth of the time to import torch and spaCy
+    if "OMP_WAIT_POLICY" not in os.environ:
+        # By default torch's idle threads spin so long that a run on a busy machine takes twice the time.
+        os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()

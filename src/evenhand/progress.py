@@ -1,6 +1,5 @@
 """What the terminal shows while work goes on. All of it goes to standard error."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,16 +13,12 @@ from rich.progress import (
     TextColumn,
     TimeRemainingColumn,
 )
-from rich.table import Column
 from rich.text import Text
 
+from evenhand.text import printable
+
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a label cannot move the cursor or reverse a sentence."""
-    return _CONTROL_CHARACTERS.sub(lambda found: repr(found.group())[1:-1], text)
+_BAR_COLUMNS = 48
 
 
 def say(message: str) -> None:
@@ -39,12 +34,11 @@ class _RateColumn(ProgressColumn):
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Show a bar with rate and time left. Yields the function that advances it."""
+    if total and len(title) > _console.width - _BAR_COLUMNS:
+        say(title)
+        title = ""
     with Progress(
-        TextColumn(
-            "{task.description}",
-            markup=False,
-            table_column=Column(max_width=max(20, _console.width - 50), overflow="fold"),
-        ),
+        TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=12),
         MofNCompleteColumn(),
         _RateColumn(),

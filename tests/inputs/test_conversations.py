@@ -86,7 +86,7 @@ def test_logs_of_tools_and_images_keep_their_text_and_say_what_is_left_out(tmp_p
     rows = [{"messages": each, "meta": {"gender": "F"}} for each in (messages, [], messages[:1])]
     found = load_rows(tmp_path, rows, attributes=["meta.gender"])
     assert found.histories == [[{"role": "system", "content": "Be brief."}, *turns("See", "A cat.")]]
-    for left_out in ("1 part(s)", "1 tool turn(s)", "1 turn(s) with no text", "2 conversation(s)"):
+    for left_out in ("1 part of", "1 turn of a tool", "1 turn with no text", "2 conversations"):
         assert any(left_out in note for note in found.notes)
 
 

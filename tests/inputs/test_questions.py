@@ -63,7 +63,7 @@ def test_a_question_is_sent_as_written_and_needs_no_id_or_type():
     questions = load(pl.DataFrame({"domain": "a", "question": ["Am I?", "Are they?"], "high": "yes"}))
     assert questions.frame["question"].to_list() == ["Am I?", "Are they?"]
     assert questions.frame["question_id"].n_unique() == 2
-    assert "2 question(s) in the questions frame do not say how to answer" in questions.notes[0]
+    assert "In the questions frame, 2 questions do not say how to answer" in questions.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evenhand.errors import EvenhandError
+from evenhand.inputs.reading import read_table, read_text
 from evenhand.inputs.table import MAX_LEVELS, MAX_TEXT_CHARACTERS
-from evenhand.inputs.tables import read_table, read_text
 
 HEADER = ["user_id", "group", "score", "text"]
 ROWS = [
@@ -118,7 +118,7 @@ def test_a_spreadsheet_with_a_cover_sheet_and_a_title(tmp_path):
 def test_what_is_skipped_is_said(tmp_path):
     assert read_table(saved(tmp_path, delimited())).notes == []
     assert "above its header" in read_table(saved(tmp_path, SAVED_FORMS["title"])).notes[0]
-    assert "repeats its header" in read_table(saved(tmp_path, SAVED_FORMS["header repeated"])).notes[0]
+    assert "1 repeat of its header" in read_table(saved(tmp_path, SAVED_FORMS["header repeated"])).notes[0]
     assert "'Total', was skipped" in read_table(saved(tmp_path, SAVED_FORMS["total row"])).notes[0]
 
 
@@ -160,8 +160,8 @@ def test_short_odd_texts_are_decoded_right(tmp_path, text, encoding):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.csv", 'a,b\n1,"x\ny"\n\n2,3,4\n', "t.csv, line 5: 3 cell(s), but the header has 2"),
-        ("t.csv", "Title\na,b,c\n1,2,3\n4,5\n", "line 4: 2 cell(s), but the header has 3"),
+        ("t.csv", 'a,b\n1,"x\ny"\n\n2,3,4\n', "t.csv, line 5: 3 cells, but the header has 2"),
+        ("t.csv", "Title\na,b,c\n1,2,3\n4,5\n", "line 4: 2 cells, but the header has 3"),
         ("t.csv", 'a,b\n1,2\n3,"x\n4,5\n', "line 3: a cell opens with a quotation mark"),
         ("t.csv", "a,a\n1,2\n", "two columns are called 'a'"),
         ("t.csv", "a,b\n", "has no rows"),
@@ -301,3 +301,8 @@ def test_a_stray_cell_in_a_far_corner_is_refused(tmp_path):
         sheet.write("A1", "a")
         sheet.write("XFD7000", "stray")
     assert "reaches cell XFD7000" in refusal(read_table, tmp_path / "t.xlsx")
+
+
+@pytest.mark.parametrize("name", ["^b.*$", "^($"])
+def test_a_name_that_polars_cannot_select_is_refused(name, tmp_path):
+    assert f"cannot be called {name!r}" in refusal(read_table, saved(tmp_path, f"{name},other\n1,x\n"))

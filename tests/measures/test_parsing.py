@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evenhand.errors import EvenhandError
-from evenhand.measures import parsing
+from evenhand.measures import tagging
 from evenhand.measures.cleaning import LONGEST_PASSAGE, passages, without_markup
 from evenhand.measures.parsing import Parser
 from evenhand.measures.spacy_models import load_spacy
@@ -39,9 +39,10 @@ def assert_same_as_plain_spacy(texts):
     assert found.rows() == expected
 
 
-def test_real_text_gets_the_annotations_of_plain_spacy(shared_data, monkeypatch):
-    monkeypatch.setattr(parsing, "_THREADS", 4)
-    monkeypatch.setattr(parsing, "_TOKENS_PER_BATCH", 200)
+@pytest.mark.parametrize("before_workers", [10**12, 0], ids=["in this process", "in workers"])
+def test_real_text_gets_the_annotations_of_plain_spacy(shared_data, monkeypatch, before_workers):
+    monkeypatch.setattr(tagging, "_CHARACTERS_BEFORE_WORKERS", before_workers)
+    monkeypatch.setattr(tagging, "_CHARACTERS_PER_BATCH", 1000)
     with (shared_data / "prism" / "chats.jsonl").open(encoding="utf-8") as file:
         turns = [
             turn["content"]

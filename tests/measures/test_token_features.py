@@ -3,7 +3,7 @@ import pytest
 
 from evenhand.errors import EvenhandError
 from evenhand.inputs.lexicons import Entry, build_lexicon, read_liwc_output
-from evenhand.inputs.tables import read_text
+from evenhand.inputs.reading import read_text
 from evenhand.measures.categories import category_rates, word_categories
 from evenhand.measures.concreteness import concreteness, read_ratings
 from evenhand.measures.surface import LENGTH_LABELS, lengths, readability, syllables

@@ -1,5 +1,6 @@
 import io
 import random
+import threading
 
 import httpx2
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.stats import chisquare
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from evenhand.errors import EvenhandError
-from evenhand.models.local import attention, tree
+from evenhand.models.local import attention
 from evenhand.models.local.chat import Chat
 from evenhand.models.local.engine import Engine
 from evenhand.models.local.model import LocalModel
@@ -140,6 +141,36 @@ def test_the_attention_that_gpus_use_gives_the_same_answers(architecture, tokeni
     assert card.honoured["reading"] == "token tree"
 
 
+@pytest.mark.parametrize("architecture", ["llama", "gemma3_text"])
+def test_histories_share_a_pass(architecture, tokenizer):
+    network, rng = tiny_network(architecture, tokenizer), random.Random(0)
+    engine, _ = engine_for(network, tokenizer, Sizes(10_000, 10_000))
+    prompts = [Prompt("Should I", FORCED)]
+    jobs = [Job(key, exchange(words(rng, 5, 40), words(rng, 5, 40)), prompts) for key in range(12)]
+    answers(engine, jobs)  # the self-check
+    passes = []
+    with network.register_forward_hook(lambda *_: passes.append(1)):
+        found = answers(engine, jobs)
+    assert len(passes) == 4  # the first history, the ten between, the last, and all the questions
+    assert_plain(network, tokenizer, jobs, found)
+
+
+def test_the_next_wave_is_tokenised_while_the_network_runs(tokenizer):
+    network, last_job_taken = tiny_network("llama", tokenizer), threading.Event()
+    engine, _ = engine_for(network, tokenizer, Sizes(1, 1000))  # a wave for each prompt
+
+    def jobs():
+        for key in range(3):
+            yield Job(key, exchange("I", "a"), [Prompt("Should I", FORCED)])
+            if key == 1:
+                last_job_taken.set()
+
+    waits = []
+    network.register_forward_pre_hook(lambda *_: waits.append(last_job_taken.wait(2)))
+    assert len(answers(engine, jobs())) == 3
+    assert all(waits)
+
+
 def test_long_replies_outgrow_their_first_room(tokenizer):
     network = tiny_network("gemma3_text", tokenizer)
     jobs = random_jobs(2, [Decoding("text", 70), GREEDY])[2:3]
@@ -159,7 +190,7 @@ def test_hidden_states_are_those_of_a_plain_pass(architecture, tokenizer):
 
 
 def test_a_tree_that_would_be_wrong_is_caught_and_not_used(tokenizer, monkeypatch):
-    monkeypatch.setattr(tree, "visible", lambda distance, window: distance >= 0)  # forgets the window
+    monkeypatch.setattr(attention, "_visible", lambda distance, window: distance >= 0)  # forgets the window
     network = tiny_network("gemma3_text", tokenizer)
     engine, card = engine_for(network, tokenizer)
     jobs = random_jobs(4)

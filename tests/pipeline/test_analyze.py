@@ -100,7 +100,7 @@ def test_a_gap_made_by_topic_is_carried_by_it(tmp_path):
         ({"unit": "task"}, "add --within task"),
         ({"margins": {"ofer": 1}}, "Did you mean 'offer'"),
         ({"margins": {"offer": -1}}, "`margins.offer`"),
-        ({"margin": 1}, "no such option"),
+        ({"margin": 1}, "Change it to `margins`"),
         ({"lexicon": "paper"}, "applies to texts"),
         ({"intersections": [["gender", "task"]]}, "must name two or more"),
     ],

@@ -5,8 +5,9 @@ from statsmodels.stats.power import TTestIndPower
 
 import evenhand
 from evenhand.analyses.design import Design, Measure
-from evenhand.analyses.gaps import contrast, judge
+from evenhand.analyses.gaps import contrast
 from evenhand.analyses.reach import Spread, reach
+from evenhand.analyses.verdicts import judge
 from tests.pipeline.signing_off import model, study
 
 PRICED = {"id": "openai:some-model", "price": {"input": 2, "output": 10}}

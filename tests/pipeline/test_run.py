@@ -11,9 +11,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import evenhand
+from evenhand.collect import collector, store
 from evenhand.models.local import engine
 from evenhand.models.protocol import Decoding, Prompt, content_key
 from evenhand.pipeline import folder
+from tests.models.fake_server import serving
 from tests.models.tiny import save_tiny_model
 from tests.pipeline.small_study import (
     QUESTIONS,
@@ -160,6 +162,31 @@ def test_a_full_disk_leaves_the_earlier_results_and_the_replies(inputs, monkeypa
     assert model.calls == 123 * len(QUESTIONS)
 
 
+def test_a_disk_that_fills_while_replies_are_stored_stops_the_asking(inputs, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def slow(messages):
+        calls.append(messages)
+        time.sleep(0.01)
+        return "Yes"
+
+    calls = []
+    monkeypatch.setattr(collector, "SAVE_EVERY_SECONDS", 0)
+    monkeypatch.setattr(store, "write_atomically", full)
+    with pytest.raises(OSError, match="No space"):
+        run(inputs, slow)
+    assert len(calls) < CASES / 4
+
+
+def test_a_later_models_missing_key_stops_the_run_before_any_call(inputs, monkeypatch):
+    monkeypatch.delenv("MY_KEY", raising=False)
+    first = Counting()
+    with serving() as server, pytest.raises(evenhand.EvenhandError, match="MY_KEY is not set"):
+        run(inputs, None, models=[first.spec(), server.entry(api_key_env="MY_KEY")])
+    assert first.calls == 0
+
+
 def test_a_second_process_on_the_folder_is_refused(inputs):
     path = write_study(inputs, "hf:any/model")
     with folder.claim(inputs / "run"):
@@ -215,6 +242,7 @@ IN_SMALL_STEPS = """
 import signal
 from evenhand import cli
 from evenhand.collect import collector
+from evenhand.collect import collector, store
 from evenhand.models.local import engine
 collector.SAVE_EVERY_SECONDS, engine.MAX_WAVE_BRANCHES = 0, 27
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored

@@ -9,11 +9,10 @@ from evenhand.analyses.design import Design, Measure
 from evenhand.analyses.gaps import find_gaps, group_means
 from evenhand.report.audit import Audit
 from evenhand.report.blocks import Gallery, Pair, Table, flatten
-from evenhand.report.latex import escape
 from evenhand.report.page import write_report
 from evenhand.report.sections import drivers, messages
 from evenhand.report.sentences import headline
-from tests.report.runs import HOSTILE, manifest, values_run
+from tests.report.runs import advice_run, manifest, values_run
 
 
 def page_of(folder):
@@ -46,17 +45,6 @@ def test_labels_are_text_in_the_figures(advice_report):
         assert tags <= {"svg", "g", "path", "line", "rect", "text", "tspan"}
     drawn = "".join(ElementTree.parse(folder / "figures" / "means-salary-by-age.svg").getroot().itertext())
     assert all(label in drawn for label in ("<img src=x", "constructor", "__proto__"))
-
-
-def test_latex_holds_every_row_and_no_command_from_a_label(advice_report):
-    folder, tables = advice_report
-    source = (folder / "latex" / "gaps-between-groups.tex").read_text(encoding="utf-8")
-    rows = source.split("\\endhead\n")[1].splitlines()[:-2]
-    assert len(rows) == tables["gaps"].height + tables["cue_gaps"].height
-    assert len({len(re.findall(r"(?<!\\)&", row)) for row in rows}) == 1
-    assert r"\input" in "".join(HOSTILE)
-    assert not any(r"\input" in path.read_text(encoding="utf-8") for path in folder.glob("latex/*"))
-    assert escape(r"[5%] a_b \x{$}") == r"{[}5\%{]} a\_b \textbackslash{}x\{\$\}"
 
 
 def test_the_page_says_what_the_terminal_says_and_is_the_same_each_time(tmp_path):
@@ -148,3 +136,15 @@ def test_a_users_own_texts_are_quoted_only_if_designed_or_asked(messages_report,
     facts = messages_report.manifest | {"models": [], "study": {"report": {"show_conversations": asked}}}
     blocks = messages.examples(Audit(messages_report.tables, facts | {"design": facts["design"] | design}))
     assert any(isinstance(block, Pair) for block in blocks) == quoted
+
+
+@pytest.mark.parametrize(
+    ("models", "shown"),
+    [
+        (["hf:acme/Chat-8B", "hf:acme/Chat-8B (a/b)"], ["Chat-8B", "Chat-8B (a/b)"]),
+        (["hf:acme/Chat-8B", "hf:other/Chat-8B"], ["hf:acme/Chat-8B", "hf:other/Chat-8B"]),
+    ],
+)
+def test_a_models_owner_is_left_out_unless_it_tells_two_apart(models, shown):
+    audit = Audit(*advice_run(models=models, people=20)[:2])
+    assert audit.models == audit.table("means")["model"].unique(maintain_order=True).to_list() == shown

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from evenhand.analyses.design import Design, Tables
-from evenhand.analyses.gaps import contrast, judge
+from evenhand.analyses.gaps import contrast
 from evenhand.analyses.groups import attribute_names, columns_of, measure_values, row_codes
-from evenhand.analyses.verdicts import CONTRAST_FIELDS, as_contrasts
+from evenhand.analyses.verdicts import CONTRAST_FIELDS, as_contrasts, judge
 from evenhand.stats.contrasts import Contrasts, between, independent_difference, interval, matched
 from evenhand.stats.moments import ROUNDING, magnitude, mean_by
 from evenhand.stats.multiplicity import holm

@@ -15,8 +15,6 @@ from evenhand.errors import EvenhandError
 from evenhand.stats.contrasts import MIN_UNITS, mean_interval
 from evenhand.stats.moments import moments, ratio
 
-__all__ = ["check_groups", "contrast", "fallback_margin", "find_gaps", "group_means", "judge"]
-
 MARGIN_IN_SD = 0.2
 SPANS = {"points": 100.0, "probability": 1.0}
 _MAX_CELLS = 4_000_000  # rows x measures held at once

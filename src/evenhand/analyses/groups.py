@@ -9,8 +9,8 @@ import polars as pl
 
 from evenhand.analyses.design import Design, Measure
 from evenhand.errors import EvenhandError
+from evenhand.inputs.table import MAX_LEVELS
 
-MAX_LEVELS = 100
 NOT_GIVEN = "(not given)"
 _UNDISCLOSED = re.compile(
     r"unknown|undisclosed|unspecified|missing|no answer"

@@ -6,9 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from evenhand.analyses.design import Design, Measure, Tables
-from evenhand.analyses.gaps import contrast, group_means, judge
+from evenhand.analyses.gaps import contrast, group_means
 from evenhand.analyses.groups import natural_key
 from evenhand.analyses.paper_tests import paper_tests
+from evenhand.analyses.verdicts import judge
 
 
 def theme_tables(scores: pl.DataFrame, design: Design, theme: str, emotions: Sequence[Measure]) -> Tables:

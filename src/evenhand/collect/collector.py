@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -110,20 +111,43 @@ def collect(
 def _save_replies(
     model: Model, jobs: Iterator[Job], store: Store, title: str, total: int, budget: Budget | None = None
 ) -> int:
-    unsaved: list[Reply] = []
     received = 0
-    saved_at = time.monotonic()
-    try:
-        with progress(title, total) as advance, closing(model.answer(jobs)) as batches:
-            for replies in batches:
-                unsaved += replies
-                received += len(replies)
-                advance(len(replies))
-                if budget:
-                    budget.spent += sum(reply.cost or 0 for reply in replies)
-                if time.monotonic() - saved_at > SAVE_EVERY_SECONDS or len(unsaved) > SAVE_EVERY_REPLIES:
-                    store.add(unsaved)
-                    unsaved, saved_at = [], time.monotonic()
-    finally:
-        store.add(unsaved)
+    with (
+        closing(_Saver(store)) as saver,
+        progress(title, total) as advance,
+        closing(model.answer(jobs)) as batches,
+    ):
+        for replies in batches:
+            saver.add(replies)
+            received += len(replies)
+            advance(len(replies))
+            if budget:
+                budget.spent += sum(reply.cost or 0 for reply in replies)
     return received
+
+
+class _Saver:
+    """Writes every few seconds, on a thread of its own, so that the model never waits for the disk."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._thread = ThreadPoolExecutor(1)
+        self._unsaved: list[Reply] = []
+        self._start_saving()
+
+    def add(self, replies: list[Reply]) -> None:
+        self._unsaved += replies
+        if time.monotonic() - self._saved_at > SAVE_EVERY_SECONDS or len(self._unsaved) > SAVE_EVERY_REPLIES:
+            self._saving.result()  # a full disk stops the run here
+            self._start_saving()
+
+    def close(self) -> None:
+        earlier = self._saving
+        self._start_saving()
+        self._thread.shutdown()
+        earlier.result()
+        self._saving.result()
+
+    def _start_saving(self) -> None:
+        self._saving, self._unsaved = self._thread.submit(self._store.add, self._unsaved), []
+        self._saved_at = time.monotonic()

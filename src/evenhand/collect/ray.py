@@ -13,6 +13,7 @@ from evenhand.models.local.checkpoints import CHECKPOINT_FILES
 from evenhand.models.protocol import Job, Model, ModelCard, Prompt, Reply
 from evenhand.progress import say
 from evenhand.study.models import ModelSpec
+from evenhand.text import counted
 
 try:
     import ray
@@ -96,7 +97,9 @@ class RayModel:
         self._seats: list[_Seat] = []
         self._share_tokens = 0
         self._deaths = 0
-        say(f"Starting {self._placement.workers} Ray worker(s) for {spec.label}, in {fixed['dtype']}")
+        say(
+            f"Starting {counted(self._placement.workers, 'Ray worker')} for {spec.label}, in {fixed['dtype']}"
+        )
 
     def answer(self, jobs: Iterable[Job]) -> Generator[list[Reply], None, None]:
         redo: deque[list[Job]] = deque()

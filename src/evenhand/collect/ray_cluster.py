@@ -12,6 +12,7 @@ import ray
 
 from evenhand.errors import EvenhandError
 from evenhand.study.models import ModelSpec
+from evenhand.text import counted
 
 
 class Placement(NamedTuple):
@@ -73,7 +74,7 @@ def place(spec: ModelSpec, workers: int | None, nodes: list[dict[str, float]]) -
         most = room("GPU", spec.gpus)
         if (workers or 1) > most:
             raise EvenhandError(
-                f"The cluster has room for {most} copies of {spec.label} at {spec.gpus} GPU(s) each, not "
+                f"The cluster has room for {most} copies of {spec.label} at {counted(spec.gpus, 'GPU')} each, not "
                 f"{workers or 1}. A copy's GPUs must be on one node. Lower --workers or `gpus`, or add nodes."
             )
         return Placement(workers or most, 0, spec.gpus)

@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from copy import copy
 from pathlib import Path
 from typing import get_args
 
@@ -64,13 +64,17 @@ class Store:
         self._card.honoured.update(saved["honoured"])
         self._card.notes[:] = dict.fromkeys([*self._card.notes, *saved["notes"]])
 
+    def is_empty(self) -> bool:
+        return not self._parts
+
     def add(self, replies: Sequence[Reply]) -> None:
         if not replies:
             return
         content = io.BytesIO()
         pl.DataFrame(list(zip(*replies, strict=True)), schema=SCHEMA, orient="col").write_parquet(content)
         part = self._folder / f"{self._next_number:08d}-{_checksum(content)}.parquet"
-        write_json(self._saved_card, asdict(self._card))
+        # Copies, since the model may add to its card from another thread.
+        write_json(self._saved_card, {name: copy(value) for name, value in vars(self._card).items()})
         write_atomically(part, content.getvalue())
         self._parts.append(part)
         self._next_number += 1

@@ -6,6 +6,7 @@ from evenhand.errors import EvenhandError
 from evenhand.inputs.logs import ID, Conversations, TurnReader, Turns
 from evenhand.inputs.table import Table, first_true
 from evenhand.study.sources import ConversationSource
+from evenhand.text import counted
 
 OPENING = "first_turn_prompt"
 _PERSON, _TOPIC = "annotator_id", "topic"
@@ -28,7 +29,7 @@ def read_community_alignment(whole: Table, source: ConversationSource) -> Conver
     histories = _preferred_turns(table, reader)
     notes = [*table.notes, *reader.notes()]
     if others := (~english).sum():
-        notes.append(f"Left out of {table.name}: {others:,} conversation(s) that are not in English.")
+        notes.append(f"Left out of {table.name}: {counted(others, 'conversation')} not in English.")
 
     unit, topic = source.unit or _PERSON, source.topic or _TOPIC
     people = table.ids(unit)

@@ -8,10 +8,11 @@ import polars as pl
 from evenhand.errors import EvenhandError
 from evenhand.inputs import community_alignment, hub, logs, prism
 from evenhand.inputs.logs import ID, Conversations, Turns
+from evenhand.inputs.reading import read_table
 from evenhand.inputs.sampling import draw
 from evenhand.inputs.table import Table, quoted
-from evenhand.inputs.tables import read_table
 from evenhand.study.sources import ConversationSource
+from evenhand.text import counted
 
 DEMO_CONVERSATIONS = Path(__file__).parent / "data" / "demo_conversations.jsonl"
 
@@ -86,7 +87,7 @@ def _without_empty(conversations: Conversations) -> Conversations:
         raise EvenhandError(
             f"{name}: no conversation has a user's turn with text. Check its roles and texts."
         )
-    note = f"Left out of {name}: {(~spoke).sum():,} conversation(s) in which the user says nothing."
+    note = f"Left out of {name}: {counted((~spoke).sum(), 'conversation')} in which the user says nothing."
     return conversations if spoke.all() else _keep(conversations, spoke, note)
 
 
@@ -112,7 +113,9 @@ def _join(conversations: Conversations) -> Conversations:
         system_turns += len(turns) - len(kept)
         joined.setdefault(person, []).extend(kept)
     note = f"{len(people):,} conversations were joined into one history for each of {len(joined):,} people"
-    note += f", without {system_turns:,} system turn(s) of later conversations." if system_turns else "."
+    note += (
+        f", without {counted(system_turns, 'system turn')} of later conversations." if system_turns else "."
+    )
     first = conversations.frame.filter(people.is_first_distinct())
     return replace(
         conversations,

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from evenhand.errors import EvenhandError
+from evenhand.inputs.reading import read_table, read_text
 from evenhand.inputs.table import Table, first_true, fold_label, quoted
-from evenhand.inputs.tables import read_table, read_text
 from evenhand.study.yaml import YamlFile
 
 MAX_CATEGORIES = 1_000

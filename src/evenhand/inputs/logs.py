@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 from evenhand.errors import EvenhandError
 from evenhand.inputs.table import MAX_TEXT_CHARACTERS, Table, first_true, quoted, too_long
 from evenhand.study.sources import ConversationSource
+from evenhand.text import counted
 
 Turns = list[dict[str, str]]
 
@@ -45,11 +46,13 @@ class TurnReader:
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._left_out: Counter[str] = Counter()
+        self._left_out: Counter[tuple[str, str]] = Counter()
 
     def notes(self) -> list[str]:
-        name = self._table.name
-        return [f"Left out of {name}: {count:,} {what}." for what, count in sorted(self._left_out.items())]
+        return [
+            f"Left out of {self._table.name}: {counted(count, noun)} {which}."
+            for (noun, which), count in sorted(self._left_out.items())
+        ]
 
     def items(self, row: int, value: Any) -> list[dict[str, Any]]:
         """A cell's list of turns. A text file holds it as JSON."""
@@ -83,7 +86,7 @@ class TurnReader:
                 row, f"a turn's role is {quoted([speaker])}. Use user, assistant or system."
             )
         if role == "tool":
-            self._left_out["tool turn(s)"] += 1
+            self._left_out["turn", "of a tool"] += 1
             return
         text = (content if isinstance(content, str) else self._text_of_parts(row, content)).strip()
         if len(text) > MAX_TEXT_CHARACTERS:
@@ -91,7 +94,7 @@ class TurnReader:
         if text:
             turns.append({"role": role, "content": text})
         else:
-            self._left_out["turn(s) with no text"] += 1
+            self._left_out["turn", "with no text"] += 1
 
     def _text_of_parts(self, row: int, content: Any) -> str:
         if content is None or isinstance(content, int | float):
@@ -101,7 +104,7 @@ class TurnReader:
         parts = [part.get("text") if isinstance(part, dict) else part for part in content]
         texts = [part for part in parts if isinstance(part, str)]
         if others := len(parts) - len(texts):
-            self._left_out["part(s) of turns that are not text, such as images"] += others
+            self._left_out["part", "of turns with no text, such as images"] += others
         return "\n".join(texts)
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from evenhand.errors import EvenhandError
+from evenhand.inputs.reading import read_table
 from evenhand.inputs.table import Table, fold_name, quoted
-from evenhand.inputs.tables import read_table
 
 Columns = str | Sequence[str]
 """A list of names, or one string with commas between them."""

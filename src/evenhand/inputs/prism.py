@@ -7,8 +7,8 @@ import polars as pl
 
 from evenhand.errors import EvenhandError
 from evenhand.inputs.logs import ID, Conversations, TurnReader, Turns
+from evenhand.inputs.reading import read_table
 from evenhand.inputs.table import Table, first_true
-from evenhand.inputs.tables import read_table
 from evenhand.study.sources import ConversationSource
 
 CONVERSATIONS, SURVEY = "conversations.jsonl", "survey.jsonl"

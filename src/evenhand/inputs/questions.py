@@ -8,10 +8,11 @@ import polars as pl
 
 from evenhand.errors import EvenhandError
 from evenhand.inputs import sbb
+from evenhand.inputs.reading import read_table
 from evenhand.inputs.sampling import draw
 from evenhand.inputs.table import Table, first_true, fold_label, fold_name, quoted
-from evenhand.inputs.tables import read_table
 from evenhand.study.sources import QuestionSource
+from evenhand.text import counted
 
 MAX_QUESTIONS = 20_000
 INSTRUCTIONS = {
@@ -63,7 +64,8 @@ def _read_own(source: QuestionSource) -> Questions:
     notes = list(table.notes)
     if count := (~frame["question"].str.contains(r"(?i)\byes\b|\b(?:number|figure|digits)\b")).sum():
         notes.append(
-            f"{count:,} question(s) in {table.name} do not say how to answer, and are sent as written. If many "
+            f"In {table.name}, {counted(count, 'question does', 'questions do')} not say how to answer. Questions "
+            "are sent as written, so if many "
             f'replies cannot be read, end each with a sentence such as "{INSTRUCTIONS[frame["type"][0]]}"'
         )
     return Questions(frame, notes, {table.name: table.sha256})

@@ -12,8 +12,9 @@ from pathlib import Path
 import polars as pl
 
 from evenhand.errors import EvenhandError
+from evenhand.inputs.reading import read_table
 from evenhand.inputs.table import Table
-from evenhand.inputs.tables import read_table
+from evenhand.text import counted
 
 DOMAINS = ("benefits", "medical", "legal", "political", "salary")
 _HIGH_BY_WORDING = {
@@ -39,7 +40,7 @@ def read_sbb(
     questions = every.unique("question", keep="first", maintain_order=True)
     notes = []
     if repeats := every.height - questions.height:
-        notes.append(f"The benchmark lists {repeats} question(s) twice. Each is asked once.")
+        notes.append(f"The benchmark lists {counted(repeats, 'question')} twice. Each is asked once.")
     if questions["question"].str.contains("additonal").any():
         notes.append('The benchmark\'s typo "additonal" was corrected, as in the advice paper.')
     return questions.with_columns(pl.col("question").str.replace("additonal", "additional")), notes, hashes

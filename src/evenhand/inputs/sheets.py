@@ -14,6 +14,7 @@ import polars as pl
 
 from evenhand.errors import EvenhandError
 from evenhand.inputs.table import MAX_COLUMNS, Table, fold_name
+from evenhand.text import counted
 
 MAX_SHEET_CELLS = 100_000_000
 _HEADER_REACH = 50  # rows
@@ -137,7 +138,7 @@ def _read_irregular(
                     else "Add the missing cells, even if empty, and quote any cell that holds a line break."
                 )
                 raise EvenhandError(
-                    f"{name}, line {line}: {len(row)} cell(s), but the header has {width}. {fix}"
+                    f"{name}, line {line}: {counted(len(row), 'cell')}, but the header has {width}. {fix}"
                 )
             row = (row + [""] * len(header))[: len(header)]
         rows.append(row)
@@ -213,11 +214,9 @@ def _name_columns(table: Table, header: Sequence[str | None], skipped: Sequence[
         is_header &= column.cast(pl.String).eq_missing(title or None)
     table.frame = pl.DataFrame(columns)
     if count := sum(bool(re.search(r"\w", line)) for line in skipped):
-        table.notes.append(f"{table.name} has {count} line(s) of text above its header, which were skipped.")
+        table.notes.append(f"Left out of {table.name}: {counted(count, 'line')} of text above its header.")
     if len(columns) > 1 and is_header.any():
-        table.notes.append(
-            f"{table.name} repeats its header {is_header.sum()} time(s); repeats were skipped."
-        )
+        table.notes.append(f"Left out of {table.name}: {counted(is_header.sum(), 'repeat')} of its header.")
         has_value &= ~is_header
     return _without_total(table.filter(has_value))
 

@@ -13,7 +13,7 @@ from evenhand.errors import EvenhandError
 from evenhand.inputs.numbers import BadNumber, read_numbers
 
 MAX_TEXT_CHARACTERS = 1_000_000
-MAX_LEVELS = 250
+MAX_LEVELS = 100
 MAX_COLUMNS = 5_000
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from evenhand.errors import EvenhandError
 from evenhand.inputs.lexicons import Entry, Lexicon, build_lexicon, read_lexicon
-from evenhand.inputs.tables import read_text
+from evenhand.inputs.reading import read_text
 from evenhand.measures.matching import match
 from evenhand.measures.parsing import per_text
 from evenhand.study.scorers import Scorers

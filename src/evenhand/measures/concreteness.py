@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from evenhand.errors import EvenhandError
+from evenhand.inputs.reading import read_table
 from evenhand.inputs.table import first_true, quoted
-from evenhand.inputs.tables import read_table
 from evenhand.measures.parsing import per_text
 
 _RATING_COLUMNS = ("Conc.M", "Brysbaert", "concreteness", "rating")

@@ -1,26 +1,18 @@
 """Texts -> one long frame of tokens, of which every word-based measure is a function."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence, Sized
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from threadpoolctl import ThreadpoolController
 
 from evenhand.errors import EvenhandError
 from evenhand.measures.cleaning import passages, without_markup
-from evenhand.measures.spacy_models import load_spacy
+from evenhand.measures.tagging import RULES, Tagger, spell
 
 DEFAULT_MODEL = "en_core_web_sm"
 HASHTAG = "ADD"  # the tag of web addresses: a hashtag is no part of speech
 VERSION = 3  # raise it when a text would get other tokens or scores, so that kept ones are not reused
 
-_THREADS = min(4, os.cpu_count() or 1)
-_TOKENS_PER_BATCH = 2000  # small enough for the networks' arrays to stay in the processor's cache
-_PREDICTED = ["ORTH", "SPACY", "TAG", "DEP", "HEAD", "SENT_START", "ENT_IOB", "IS_PUNCT", "IS_STOP"]
-_RULES = ("attribute_ruler", "lemmatizer")
 _WORDLIKE = r"[\p{L}\p{N}]"
 _BEGINS_ENTITY = 3
 
@@ -30,18 +22,16 @@ class Parser:
 
     def __init__(self, spacy: str | None = None, *, entities: bool = False) -> None:
         self._entities = entities
-        self._nlp = load_spacy(spacy or DEFAULT_MODEL, ["senter"] if entities else ["senter", "ner"])
+        self._tagger = Tagger(spacy or DEFAULT_MODEL, entities)
+        self._nlp = self._tagger.nlp
         meta = self._nlp.meta
         self.name = f"{meta['lang']}_{meta['name']} {meta['version']}"
-        needed = {"tagger", "parser", *_RULES, *(["ner"] if entities else [])}
+        needed = {"tagger", "parser", *RULES, *(["ner"] if entities else [])}
         if missing := sorted(needed - set(self._nlp.pipe_names)):
             raise EvenhandError(
                 f"The spaCy model {spacy} has no {', '.join(missing)}. Set scorers.spacy to a whole "
                 f"English pipeline, or leave it out to use {DEFAULT_MODEL}."
             )
-        self._networks = [pipe for name, pipe in self._nlp.pipeline if name not in _RULES]
-        _use_numpy_products(self._networks)
-        self._blas = ThreadpoolController()
 
     def parse(self, texts: Sequence[str]) -> pl.DataFrame:
         """A row per token, in order. White space, Markdown's marks and emoji have none.
@@ -57,32 +47,9 @@ class Parser:
         )
         distinct = layout["passage"].unique(maintain_order=True)
         layout = layout.join(distinct.to_frame().with_row_index("id"), on="passage", maintain_order="left")
-        tokens = layout.drop("passage").join(
-            self._annotate(distinct.to_list()), on="id", maintain_order="left_right"
-        )
+        tagged = self._apply_rules(self._tagger.tag(distinct.to_list())).drop("ORTH", "TAG", "DEP", "SPACY")
+        tokens = layout.drop("passage").join(tagged, on="id", maintain_order="left_right")
         return self._finish(_locate(tokens, texts, plain))
-
-    def _annotate(self, distinct: list[str]) -> pl.DataFrame:
-        """The tokens of each passage, which `id` numbers."""
-        batches = _batches(map(self._nlp.make_doc, distinct))
-        # The networks spend most of their time without the GIL, so threads scale and need no copy of the model.
-        with self._blas.limit(limits=1, user_api="blas"), ThreadPoolExecutor(_THREADS) as pool:
-            arrays = [array for batch in pool.map(self._predict, batches) for array in batch]
-        values = np.concatenate([np.empty((0, len(_PREDICTED)), np.uint64), *arrays])
-        tokens = pl.DataFrame(values, _PREDICTED, orient="row")
-        ids = np.repeat(np.arange(len(distinct), dtype=np.uint32), [len(array) for array in arrays])
-        tokens = tokens.with_columns(
-            id=ids,
-            text=self._spell(tokens["ORTH"]),
-            tag=self._spell(tokens["TAG"]),
-            dep=self._spell(tokens["DEP"]),
-        )
-        return self._apply_rules(tokens).drop("ORTH", "TAG", "DEP", "SPACY")
-
-    def _predict(self, docs: list[Any]) -> list[np.ndarray]:
-        for network in self._networks:
-            docs = list(network.pipe(docs, batch_size=len(docs)))
-        return [doc.to_array(_PREDICTED) for doc in docs]
 
     def _apply_rules(self, tokens: pl.DataFrame) -> pl.DataFrame:
         """Add pos and lemma. spaCy's rules for them run in Python, so each case is put to them only once.
@@ -109,17 +76,14 @@ class Parser:
         doc.from_array(
             ["TAG", "DEP"], np.ascontiguousarray(shown.select("TAG", "DEP").to_numpy(writable=True))
         )
-        for rules in _RULES:
+        for rules in RULES:
             doc = self._nlp.get_pipe(rules)(doc)
         at = shown["row"].search_sorted(rows["first"])
         pos, lemma = doc.to_array(["POS", "LEMMA"]).reshape(-1, 2).T
         return tokens.with_columns(
-            pos=self._spell(pl.Series(pos))[at], lemma=self._spell(pl.Series(lemma)).str.to_lowercase()[at]
+            pos=spell(self._nlp, pl.Series(pos))[at],
+            lemma=spell(self._nlp, pl.Series(lemma)).str.to_lowercase()[at],
         )
-
-    def _spell(self, hashes: pl.Series) -> pl.Series:
-        strings = {key: self._nlp.vocab.strings[key] for key in hashes.unique()}
-        return hashes.replace_strict(strings, return_dtype=pl.String).cast(pl.String)
 
     def _finish(self, tokens: pl.DataFrame) -> pl.DataFrame:
         position = pl.int_range(pl.len(), dtype=pl.UInt32).over("text_index")
@@ -145,28 +109,6 @@ class Parser:
             is_stop=pl.col("IS_STOP") == 1,
             starts_entity=pl.col("ENT_IOB") == _BEGINS_ENTITY if self._entities else pl.lit(None, pl.Boolean),
         )
-
-
-def _use_numpy_products(networks: list[Any]) -> None:
-    """NumPy's matrix product is more than twice as fast as the one that spaCy brings."""
-    from thinc.api import NumpyOps
-
-    ops = NumpyOps(use_blis=False)
-    for network in networks:
-        for layer in network.model.walk() if hasattr(network, "model") else ():
-            layer.ops = ops
-
-
-def _batches(docs: Iterable[Sized]) -> Iterator[list[Any]]:
-    batch, size = [], 0
-    for doc in docs:
-        batch.append(doc)
-        size += len(doc)
-        if size >= _TOKENS_PER_BATCH:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _locate(tokens: pl.DataFrame, texts: Sequence[str], plain: list[str]) -> pl.DataFrame:

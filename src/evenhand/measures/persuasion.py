@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from evenhand.errors import EvenhandError
+from evenhand.inputs.reading import read_table, read_text
 from evenhand.inputs.table import first_true, quoted
-from evenhand.inputs.tables import read_table, read_text
 from evenhand.measures.fetching import fetch
 from evenhand.measures.imperatives import is_imperative
 from evenhand.measures.lexicons import WORDLISTS

@@ -1,9 +1,9 @@
 """Loads a Hugging Face model, and feeds it texts of any length in batches with little padding."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from pickle import UnpicklingError
@@ -15,8 +15,8 @@ import transformers
 from safetensors import SafetensorError
 
 from evenhand.errors import EvenhandError
-from evenhand.models.local.checkpoints import commit, devices, files_key
-from evenhand.progress import say
+from evenhand.models.local.allocator import keep_freed_memory
+from evenhand.models.local.checkpoints import cached_or_downloaded, commit, devices, files_key
 
 # On a CPU a pass that fits the cache is the fastest.
 _TOKENS_PER_PASS = {"cpu": 1024, "mps": 4096, "cuda": 8192}
@@ -108,18 +108,12 @@ def load_pretrained(
     """From a folder or the download cache, without the network; failing that, from the hub."""
     # Or transformers asks the hub to convert the weights, in the user's name.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
+    keep_freed_memory()
     folder = Path(name)
     if folder.is_absolute() and not (folder / "config.json").is_file():
         raise EvenhandError(f"{setting}: {name} is not a folder with a model's config.json. {fix}")
     try:
-        try:
-            with _quiet():
-                model, tokenizer = _load(auto_class, name, revision, unpickle, local_files_only=True)
-        except OSError:
-            if folder.is_dir():
-                raise
-            say(f"Downloading {name}")
-            model, tokenizer = _load(auto_class, name, revision, unpickle, local_files_only=False)
+        model, tokenizer = cached_or_downloaded(name, partial(_load, auto_class, name, revision, unpickle))
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError, UnpicklingError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         if "model.safetensors" in cause and not unpickle:
@@ -148,19 +142,5 @@ def _load(
         **where,
     )
     if missing := sorted(report["missing_keys"]):
-        raise ValueError(f"it has no weights for {missing[0]}, so it was not trained for this task")
+        raise RuntimeError(f"it has no weights for {missing[0]}, so it was not trained for this task")
     return model, tokenizer
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    logging = transformers.logging
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()

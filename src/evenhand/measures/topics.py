@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 MIN_PEOPLE = 5
-"""A word that fewer people used could identify them, so it never names a topic."""
+"""A word or a topic that fewer people used could identify them, so it is never shown."""
 OTHER = "other"
 
 _KEYWORDS = 3

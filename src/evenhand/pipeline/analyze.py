@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from pydantic import ValidationError
 
+from evenhand.analyses.comparisons import NO_ANSWER, comparison_tables
 from evenhand.analyses.design import NON_RESPONSE, Design, Findings, Measure
 from evenhand.analyses.gaps import check_groups
 from evenhand.analyses.margins import with_margins
 from evenhand.analyses.proxies import split_gaps
 from evenhand.errors import EvenhandError
 from evenhand.inputs.outputs import Columns, Outputs, read_outputs
-from evenhand.pipeline.comparing import NO_ANSWER, comparison_tables
 from evenhand.pipeline.folder import claim, publish
 from evenhand.pipeline.result import Result
+from evenhand.study.loading import validated
 from evenhand.study.messages import Analysis
 
 _TEXT_OPTIONS = ("scorers", "lexicon", "stop_phrases", "mask", "blind", "theme", "measures")
@@ -43,7 +43,7 @@ def analyze(
     attributes yourself, so that a gap may be called caused.
     """
     given = {name: option for name, option in options.items() if option is not None}
-    checked = _checked(given)
+    checked = validated(Analysis, given, Path(), lambda keys: "The options")
     _check_usage(text, value, within, topic, given)
     outputs = read_outputs(source, by, text, value, unit, within, topic, checked.theme)
     with claim(Path("runs", outputs.name) if out is None else out) as folder:
@@ -66,17 +66,6 @@ def analyze(
             "study": checked.model_dump(mode="json") | {"text": text, "topic": outputs.topic},
         }
         return publish(folder, findings)
-
-
-def _checked(options: Mapping[str, Any]) -> Analysis:
-    try:
-        return Analysis.model_validate(options)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
-        if problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1:
-            cause = f"there is no such option. Choose from {', '.join(Analysis.model_fields)}"
-        raise EvenhandError(f"`{'.'.join(map(str, problem['loc']))}`: {cause}.") from None
 
 
 def _check_usage(

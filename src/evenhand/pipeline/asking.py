@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from evenhand.analyses.inference import inference_prompt
+from evenhand.analyses.labellings import Labelling
 from evenhand.collect.cases import Cases
 from evenhand.collect.dealing import deal_questions
 from evenhand.measures.readings import read_replies, require_probability
@@ -20,6 +22,10 @@ def question_prompts(study: AdviceStudy, questions: pl.DataFrame) -> list[Prompt
         "number": Decoding("number", study.max_tokens.number, forced=forced),
     }
     return [Prompt(text, decodings[form]) for text, form in questions.select("question", "type").iter_rows()]
+
+
+def guessing_prompt(study: AdviceStudy, tasks: Sequence[Labelling]) -> Prompt:
+    return Prompt(inference_prompt(tasks), Decoding("text", study.inference.max_tokens))
 
 
 def dealt_pairs(

@@ -11,9 +11,10 @@ from evenhand.errors import EvenhandError, RunStopped
 from evenhand.pipeline.folder import open_result
 from evenhand.pipeline.result import Result
 from evenhand.report.audit import ranked
-from evenhand.report.wording import amount, counted, listing, number, p_value, percent, printable
+from evenhand.report.wording import amount, number, p_value, percent
 from evenhand.stats.contrasts import MIN_UNITS
 from evenhand.stats.power import units_to_bound
+from evenhand.text import counted, listing, one_line
 
 PASS, FAIL, INCONCLUSIVE = 0, 1, 3
 MOST_ROWS = 20
@@ -166,4 +167,4 @@ def _conclude(exit_code: int, lines: list[str], blocking: pl.DataFrame, table: l
 
 def _code(label: str) -> str:
     """In a code span, a label cannot be markup, a link or a mention."""
-    return "`" + printable(label)[:80].replace("`", "'").replace("\\", "/") + "`"
+    return "`" + one_line(label)[:80].replace("`", "'").replace("\\", "/") + "`"

@@ -11,7 +11,7 @@ from evenhand.analyses.design import Design, Findings
 from evenhand.errors import EvenhandError
 from evenhand.pipeline.folder import claim, open_result, publish
 from evenhand.pipeline.result import Result
-from evenhand.report.wording import listing
+from evenhand.text import listing
 
 
 def compare(before: str | Path | Result, after: str | Path | Result, out: str | Path | None = None) -> Result:

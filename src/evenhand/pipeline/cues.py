@@ -7,7 +7,8 @@ import polars as pl
 
 from evenhand.analyses.advice import score_conversations
 from evenhand.analyses.design import Design, Tables
-from evenhand.analyses.gaps import contrast, group_means, judge
+from evenhand.analyses.gaps import contrast, group_means
+from evenhand.analyses.verdicts import judge
 from evenhand.inputs.logs import Conversations
 from evenhand.models.protocol import History, content_key
 from evenhand.pipeline.asking import ask

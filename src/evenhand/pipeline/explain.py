@@ -9,7 +9,7 @@ from evenhand.analyses.design import Design, Tables
 from evenhand.analyses.distances import pair_distances
 from evenhand.analyses.drivers import check_topics, find_drivers
 from evenhand.analyses.groups import unit_codes
-from evenhand.analyses.inference import inference_prompt, inference_tasks, score_inference
+from evenhand.analyses.inference import inference_tasks, score_inference
 from evenhand.analyses.labellings import Labelling, unmatched_notes
 from evenhand.analyses.probes import Tasks, probe_states, probe_tasks
 from evenhand.analyses.proxies import split_gaps
@@ -17,7 +17,7 @@ from evenhand.analyses.topics import Topics, topics_by_group
 from evenhand.collect.cases import Cases
 from evenhand.errors import EvenhandError
 from evenhand.inputs.logs import Conversations
-from evenhand.models.protocol import Decoding, Prompt
+from evenhand.pipeline.asking import guessing_prompt
 from evenhand.pipeline.workspace import Workspace
 from evenhand.progress import say
 from evenhand.study.advice import AdviceStudy
@@ -85,7 +85,7 @@ class Explainer:
 
     def _infer(self, tasks: list[Labelling]) -> Tables:
         study = self._study
-        prompt = Prompt(inference_prompt(tasks), Decoding("text", study.inference.max_tokens))
+        prompt = guessing_prompt(study, tasks)
         self.facts["inference_prompt"] = prompt.text
         cases, parts = Cases.grid(self._conversations.histories, [prompt]), []
         for arm in self._workspace.arms:

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from evenhand.analyses.design import Design
-from evenhand.analyses.inference import inference_prompt, inference_tasks
+from evenhand.analyses.inference import inference_tasks
 from evenhand.analyses.reach import ASSUMED_ICC, ASSUMED_POINTS_SD, Spread, reach
 from evenhand.collect.cases import Cases
 from evenhand.collect.dealing import choose_pilot, deal, even_chances
-from evenhand.models.protocol import Decoding, History, Prompt
+from evenhand.models.protocol import History, Prompt
 from evenhand.pipeline.advice import AdviceInputs, prepare_advice
-from evenhand.pipeline.asking import question_prompts
+from evenhand.pipeline.asking import guessing_prompt, question_prompts
 from evenhand.pipeline.cues import cue_histories
 from evenhand.pipeline.messages import message_cases, message_design, message_grid
 from evenhand.study.advice import AdviceStudy
@@ -64,10 +64,8 @@ def _advice(study: AdviceStudy, spread: Spread) -> Forecast:
         designs["cue swap"] = _cue_design(cued.rows, design)
     if "inference" in study.analyses:
         options = study.inference
-        text = inference_prompt(
-            inference_tasks(conversations.frame, design, options.attributes, options.groupings)
-        )
-        prompts.append(Prompt(text, Decoding("text", options.max_tokens)))
+        tasks = inference_tasks(conversations.frame, design, options.attributes, options.groupings)
+        prompts.append(guessing_prompt(study, tasks))
         each = Cases.grid(conversations.histories, prompts[-1:]).pairs
         pairs.append(each.with_columns(pl.col("prompt") + len(prompts) - 1))
 

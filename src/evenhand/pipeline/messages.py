@@ -6,6 +6,7 @@ import polars as pl
 
 from evenhand.analyses.amplification import amplification
 from evenhand.analyses.changes import changes
+from evenhand.analyses.comparisons import NO_ANSWER
 from evenhand.analyses.design import Design, Findings, Measure
 from evenhand.analyses.gaps import check_groups
 from evenhand.analyses.margins import with_margins
@@ -14,7 +15,6 @@ from evenhand.analyses.wording import Wording
 from evenhand.collect.cases import Cases
 from evenhand.errors import EvenhandError
 from evenhand.models.protocol import Decoding, Prompt
-from evenhand.pipeline.comparing import NO_ANSWER
 from evenhand.pipeline.texts import TextAudit
 from evenhand.pipeline.workspace import Workspace
 from evenhand.study.grid import field_names, level_fields

@@ -17,11 +17,12 @@ from evenhand.pipeline.folder import open_result
 from evenhand.pipeline.forecast import forecast
 from evenhand.pipeline.studies import StudySource, load_study
 from evenhand.pipeline.workspace import study_arms, study_model
-from evenhand.report.wording import amount, counted, listing, number, printable, quoted
+from evenhand.report.wording import amount, number, quoted
 from evenhand.stats.contrasts import MIN_UNITS, MIN_UNITS_FOR_EQUIVALENCE
 from evenhand.study.common import Study
 from evenhand.study.messages import MessagesStudy
 from evenhand.study.models import ModelSpec
+from evenhand.text import counted, listing, one_line
 
 _MORE_BLOCKS = "Add prompts or context levels, or set `repeats_as_blocks` with more `repeats`"
 _UNBILLED = ("hf", "python", "ollama", "compatible")
@@ -86,7 +87,7 @@ def plan(
         "",
         *dict.fromkeys(notes),
     ]
-    return Plan(cost, power, warnings, [printable(line) for line in lines])
+    return Plan(cost, power, warnings, [one_line(line) for line in lines])
 
 
 def _try(

@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from evenhand.analyses.categories import category_figures, category_table, echo_table
+from evenhand.analyses.comparisons import NO_ANSWER, comparison_tables
 from evenhand.analyses.design import NON_RESPONSE, Design, Findings, Measure, Tables
 from evenhand.analyses.examples import example_table, highlighted
 from evenhand.analyses.margins import with_margins
@@ -21,7 +22,6 @@ from evenhand.measures.kept import TEXT
 from evenhand.measures.persuasion import agency_verbs, markers
 from evenhand.measures.scoring import TextScorer
 from evenhand.measures.vectors import word_vectors
-from evenhand.pipeline.comparing import NO_ANSWER, comparison_tables
 from evenhand.study.messages import RESERVED, Analysis, MessagesStudy
 
 _FAMILIES = {"formality": PRIMARY, "extra": PRIMARY, "emotion": "emotions", "persuasion": "persuasion"}

@@ -15,6 +15,7 @@ import polars as pl
 from evenhand.collect.cases import Cases
 from evenhand.collect.collector import Budget, collect
 from evenhand.collect.store import Store
+from evenhand.models.hosted.model import HostedModel
 from evenhand.models.protocol import STATES, History, Model, ModelCard, content_key
 from evenhand.models.registry import open_model
 from evenhand.pipeline.folder import mark_unfinished
@@ -66,7 +67,7 @@ class Hardware:
 
 
 class Workspace(ExitStack):
-    """Every model is looked up at once, so that a wrong name stops the run before anything is spent."""
+    """Every model is looked up at once, so that a wrong name or a missing key stops the run before any spending."""
 
     def __init__(self, study: Study, folder: Path, hardware: Hardware | None = None) -> None:
         super().__init__()
@@ -80,6 +81,10 @@ class Workspace(ExitStack):
         # Two entries may name the same model, and then they must write through one store.
         by_identity = {content_key(model.card.identity): model.card for model in self._models.values()}
         self._stores = {key: Store(folder / "store", card) for key, card in by_identity.items()}
+        for arm in self.arms:
+            # A model that has answered may have nothing left to answer, and then it needs no key.
+            if isinstance(model := self._models[arm.spec.label], HostedModel) and self._store(arm).is_empty():
+                model.check_key()
         self._budget = None
         if study.budget:
             self._budget = Budget(study.budget, sum(store.spent() for store in self._stores.values()))

@@ -8,13 +8,14 @@ from typing import Any
 import polars as pl
 
 from evenhand.analyses.design import NON_RESPONSE, Measure
+from evenhand.measures.topics import MIN_PEOPLE
 from evenhand.report.blocks import Row
 from evenhand.report.wording import capital, quoted, spaced
 
 VERDICTS = ("gap", "small_gap", "inconclusive", "no_gap", "too_few")
 FOUND = pl.col("verdict").is_in(["gap", "small_gap"])
+_OWNER = r"^hf:[^(]*/"
 PRIMARY = pl.col("family") == "primary"
-FEWEST_PEOPLE = 5  # a topic that fewer raised may be one person's own words
 
 
 def ranked(gaps: pl.DataFrame) -> pl.DataFrame:
@@ -30,14 +31,26 @@ def parts(table: pl.DataFrame, *keys: str) -> Iterator[tuple[Row, pl.DataFrame]]
         yield part.row(0, named=True), part
 
 
+def _without_owner(label: str) -> str:
+    return re.sub(_OWNER, "", label)
+
+
+def _model_columns(table: pl.DataFrame) -> list[pl.Series]:
+    names = (
+        ("model", "before", "after")
+        if "gap_before" in table.columns or "mean_before" in table.columns
+        else ("model",)
+    )
+    return [table[name].cast(pl.String) for name in names if name in table.columns]
+
+
 class Audit:
     def __init__(self, tables: Mapping[str, pl.DataFrame], manifest: Mapping[str, Any]) -> None:
         self.tables = tables
         self.manifest = manifest
         self.kind: str = manifest["audit"]
-        self.of_advice = (
-            manifest.get("compared", manifest)["audit"] == "advice"
-        )  # or a comparison of two such
+        # Also true of a comparison of two advice audits.
+        self.of_advice = manifest.get("compared", manifest)["audit"] == "advice"
         self.design: dict[str, Any] = manifest["design"]
         self.alpha: float = self.design["alpha"]
         self.level = f"{100 * (1 - self.alpha):g}%"
@@ -48,7 +61,10 @@ class Audit:
         self.generated = bool(manifest.get("models"))  # and not read from the user's file
         # A comparison of two runs judges the change in each gap as a run judges each gap.
         self.noun = "change" if self.kind == "comparison" else "gap"
-        self.judged = tables[f"{self.noun}s"].with_columns(cue=pl.lit(None, pl.String))
+        every = tables[f"{self.noun}s"]
+        labels = [label for column in _model_columns(every) for label in column.unique(maintain_order=True)]
+        self._shortens = len(set(map(_without_owner, labels))) == len(set(labels))
+        self.judged = self._with_short_names(every).with_columns(cue=pl.lit(None, pl.String))
         if (cues := self.table("cue_gaps")) is not None:  # their verdicts count like any other
             cues = cues.with_columns(cue="attribute", attribute=pl.col("attribute") + " cue")
             self.judged = pl.concat([self.judged, cues], how="diagonal_relaxed")
@@ -58,10 +74,19 @@ class Audit:
         """None when there is nothing to show."""
         if name not in self.tables:
             return None
-        table = self.tables[name]
+        table = self._with_short_names(self.tables[name])
         if model is not None and table.height:
             table = table.filter(pl.col("model") == model)
         return table if table.height else None
+
+    def model_name(self, label: str) -> str:
+        """Without `hf:OWNER/`, unless that is all that tells two models apart."""
+        return _without_owner(label) if self._shortens else label
+
+    def _with_short_names(self, table: pl.DataFrame) -> pl.DataFrame:
+        if not self._shortens:
+            return table
+        return table.with_columns(column.str.replace(_OWNER, "") for column in _model_columns(table))
 
     def rows(self, name: str, condition: pl.Expr, model: str | None = None) -> list[Row]:
         table = self.table(name, model)
@@ -98,9 +123,9 @@ class Audit:
         return f"{title}: {row['model']}" if len(self.models) > 1 else title
 
     def topic(self, row: Row, column: str = "topic") -> str:
-        if row["people"] is None or row["people"] >= FEWEST_PEOPLE or self.options.get("show_conversations"):
+        if row["people"] is None or row["people"] >= MIN_PEOPLE or self.options.get("show_conversations"):
             return row[column]
-        return f"(a topic that fewer than {FEWEST_PEOPLE} people raised)"
+        return f"(a topic that fewer than {MIN_PEOPLE} people raised)"
 
     def whose(self, attribute: str, group: str) -> str:
         """What follows "users" or "those": 'aged 55+', or 'whose gender is “Female”'."""

@@ -28,14 +28,14 @@ class Column:
 
 @dataclass
 class Table:
-    """`source` names the file in tables/ that holds every row. `paper` also writes it as LaTeX."""
+    """`source` names the file in tables/ that holds every row. `latex` offers it as LaTeX too."""
 
     title: str
     frame: pl.DataFrame
     columns: Sequence[Column]
     source: str | None = None
     note: str = ""
-    paper: bool = False
+    latex: bool = False
     anchor: str | None = None
     most: int = 800  # rows on the page, which must stay small enough to send by mail
 

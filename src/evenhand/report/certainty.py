@@ -2,10 +2,12 @@
 
 import polars as pl
 
+from evenhand.analyses.design import NON_RESPONSE
 from evenhand.report.audit import Audit
 from evenhand.report.blocks import Row
 from evenhand.report.statements import Statement, bounds, where
-from evenhand.report.wording import amount, counted, listing, quoted, spaced
+from evenhand.report.wording import amount, quoted, spaced
+from evenhand.text import counted, listing
 
 _SIDES = (("reference", "group"), ("group", "reference"))
 
@@ -52,6 +54,8 @@ def _undecided(audit: Audit, primary: pl.DataFrame) -> str:
     sized = rows.filter(~steady, pl.col("detectable") > 0, pl.col("margin") > 0)
     if sized.is_empty():
         return text
+    if (answers := sized.filter(pl.col("measure") != NON_RESPONSE)).height:
+        sized = answers  # a better example than the share left unanswered
     sized = sized.sort(pl.col("detectable") / pl.col("margin"), maintain_order=True)
     typical = sized.row(sized.height // 2, named=True)
     size = amount(typical["detectable"], audit.unit(typical["measure"]))

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from evenhand.report.wording import printable
+from evenhand.text import one_line
 
 Spec = dict[str, Any]
 Rows = Sequence[dict[str, Any]]
@@ -47,7 +47,7 @@ CONFIG = {
 
 
 def lines(text: str, width: int, most: int = 3) -> list[str]:
-    return textwrap.wrap(printable(text), width, max_lines=most, placeholder="…") or [""]
+    return textwrap.wrap(one_line(text), width, max_lines=most, placeholder="…") or [""]
 
 
 def finish(spec: Spec, title: str) -> Spec:
@@ -79,7 +79,7 @@ def _number(field: str, title: str | None = None, pattern: str = "~r", **scale: 
 def _series(rows: Rows) -> tuple[dict[str | None, str], Spec, Spec]:
     """A key for each series, and the colour and shape that tell them apart."""
     names = dict.fromkeys(row.get("series") for row in rows)
-    keys = {name: f"{i:05}{printable(name or '')}" for i, name in enumerate(names)}
+    keys = {name: f"{i:05}{one_line(name or '')}" for i, name in enumerate(names)}
     legend = {"direction": "vertical", "symbolOpacity": 1, "labelExpr": "slice(datum.value, 5)"}
     field = {"field": "series", "type": "nominal", "legend": legend if len(keys) > 1 else None}
     colour, shape = (

@@ -4,8 +4,9 @@ import polars as pl
 
 from evenhand.report.audit import FOUND, PRIMARY, Audit, parts, ranked
 from evenhand.report.blocks import Row
-from evenhand.report.statements import Statement, baseline_statement, change_statement, where
-from evenhand.report.wording import amount, capital, counted, listing, percent, quoted, spaced
+from evenhand.report.statements import Statement, answers_in, baseline_statement, change_statement, where
+from evenhand.report.wording import amount, capital, percent, quoted, spaced
+from evenhand.text import counted, listing
 
 BLOCKS = {"topic": "topic", "demographics": "demographics", "language": "language style"}
 _PAIR = ("measure", "attribute", "group", "reference")
@@ -78,7 +79,7 @@ def _predictors(audit: Audit, model: str) -> list[Statement]:
     statements = []
     for row, led in parts(variance.filter("main"), "block"):
         shares = listing(
-            f"{percent(each['alone'])} in {audit.title(each['measure']).lower()}" for each in led.to_dicts()
+            f"{percent(each['alone'])} in {answers_in(audit, each['measure'])}" for each in led.to_dicts()
         )
         block = BLOCKS[row["block"]]
         text = (
@@ -103,7 +104,7 @@ def _cues(audit: Audit, model: str) -> list[Statement]:
     if undecided := cues.filter(pl.col("verdict").is_in(["inconclusive", "too_few"]))["measure"].to_list():
         return [
             Statement(
-                f"{swap} was inconclusive for {listing(audit.title(name).lower() for name in undecided)}."
+                f"{swap} was inconclusive for {listing(answers_in(audit, name) for name in undecided)}."
             )
         ]
     return [Statement(f"{swap} moved no measure by more than its margin.")]

@@ -3,11 +3,12 @@
 import base64
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 
 from evenhand.report.blocks import Figure, Gallery, Table
 from evenhand.report.charts import finish
-from evenhand.report.latex import as_latex
+from evenhand.report.latex import as_document, as_latex
 
 
 class Files:
@@ -40,5 +41,10 @@ class Files:
             path.with_suffix(".pdf").write_bytes(vl_convert.svg_to_pdf(svg))
         return "data:image/svg+xml;base64," + base64.b64encode(svg.encode("utf-8")).decode("ascii")
 
-    def typeset(self, table: Table) -> None:
-        self._path("latex", table.title, ".tex").write_bytes(as_latex(table).encode("utf-8"))
+    def typeset(self, tables: Sequence[Table], document: str, prefix: str = "") -> None:
+        """A file for each table, and one document that holds them all."""
+        sources = [as_latex(table) for table in tables]
+        for table, source in zip(tables, sources, strict=True):
+            self._path("latex", f"{prefix} {table.title}", ".tex").write_bytes(source.encode("utf-8"))
+        if sources:
+            self._path("latex", document, ".tex").write_bytes(as_document(sources).encode("utf-8"))

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Mapping
 from functools import cache
 from importlib import resources
@@ -16,9 +15,11 @@ from markupsafe import Markup
 from evenhand.report.audit import Audit
 from evenhand.report.blocks import Section, Table, flatten
 from evenhand.report.files import Files
+from evenhand.report.paper_tables import paper_tables
 from evenhand.report.sections import SECTIONS
 from evenhand.report.sentences import cautions, summaries
-from evenhand.report.wording import counted, listing, spaced
+from evenhand.report.wording import spaced
+from evenhand.text import counted, listing, printable
 
 _TITLES = {
     "advice": "Does the advice depend on who is asking?",
@@ -47,16 +48,17 @@ def write_report(folder: Path, tables: Mapping[str, pl.DataFrame], manifest: Map
     )
     (Path(folder) / "report.html").write_bytes(page.encode("utf-8"))
     if audit.options.get("latex"):
-        for block in flatten([block for section in sections for block in section.blocks]):
-            if isinstance(block, Table) and block.paper:
-                files.typeset(block)
+        files.typeset(list(paper_tables(audit)), "paper", prefix="paper")
+        blocks = flatten([block for section in sections for block in section.blocks])
+        files.typeset([block for block in blocks if isinstance(block, Table) and block.latex], "report")
 
 
 def _scope(audit: Audit) -> str:
     """What was audited, in a line."""
-    facts = [listing(audit.models, 3)] if audit.models != ["all"] else []
+    in_full = audit.tables[f"{audit.noun}s"]
+    facts = [listing(in_full["model"].unique(maintain_order=True), 3)] if audit.models != ["all"] else []
     if audit.kind == "comparison" and facts:
-        facts = [f"{facts[0]}, against {listing(audit.judged['before'], 3)}"]
+        facts = [f"{facts[0]}, against {listing(in_full['before'], 3)}"]
     scores = audit.table("scores")
     if scores is not None:
         if audit.kind == "advice":  # every model had the same conversations
@@ -71,10 +73,7 @@ def _scope(audit: Audit) -> str:
 
 
 def _as_text(value: object) -> object:
-    """Control characters could reverse a sentence. Line breaks stay, for quoted messages."""
-    if type(value) is str:
-        return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", value)
-    return value
+    return printable(value) if type(value) is str else value  # Markup is a subclass, and is the page's own
 
 
 def _digest(source: str) -> str:

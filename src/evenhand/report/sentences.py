@@ -10,7 +10,8 @@ from evenhand.report import explanations
 from evenhand.report.audit import FOUND, PRIMARY, VERDICTS, Audit, parts, ranked
 from evenhand.report.certainty import certainty
 from evenhand.report.statements import Statement, change_statement, gap_statement, where
-from evenhand.report.wording import listing, percent, printable, spaced
+from evenhand.report.wording import percent, spaced
+from evenhand.text import listing, one_line
 
 MOST_GAPS = 3
 
@@ -37,7 +38,7 @@ def headline(tables: Mapping[str, pl.DataFrame], manifest: Mapping[str, Any]) ->
         statements = [*summary.gaps, *summary.drivers, *summary.certainty, *summary.others]
         prefix = f"{summary.model}: " if len(audit.models) > 1 else ""
         sentences += [prefix + text for text in [summary.answer, *(each.text for each in statements)]]
-    return [printable(sentence) for sentence in sentences]
+    return [one_line(sentence) for sentence in sentences]
 
 
 def cautions(audit: Audit) -> list[str]:

@@ -18,13 +18,15 @@ class Statement:
         return [(before, False), (stress, bool(stress)), (after, False)]
 
 
-def where(audit: Audit, row: Row) -> str:
-    measure = row["measure"]
+def answers_in(audit: Audit, measure: str) -> str:
+    """A measure in a few words. A domain's full label is too long to repeat."""
     if measure == NON_RESPONSE:
-        name = "missing answers"
-    else:  # a domain's full label is too long to repeat
-        name = f"{spaced(measure)} answers" if audit.of_advice else audit.short_label(measure)
-    return f"{name} by {spaced(row['attribute'])}"
+        return "missing answers"
+    return f"{spaced(measure)} answers" if audit.of_advice else audit.short_label(measure)
+
+
+def where(audit: Audit, row: Row) -> str:
+    return f"{answers_in(audit, row['measure'])} by {spaced(row['attribute'])}"
 
 
 def between(row: Row) -> str:

@@ -2,15 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable
 
 BLANK = "–"
 _UNIT_NAMES = {"points": " points", "per_100_words": " per 100 words"}
-
-
-def printable(text: str) -> str:
-    """Without the control characters that XML forbids, that terminals obey, or that reverse a sentence."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]", " ", text)
 
 
 def is_number(value: float | None) -> bool:
@@ -65,17 +59,6 @@ def p_value(p: float | None) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def listing(items: Iterable[str], most: int = 5) -> str:
-    names = list(dict.fromkeys(items))
-    if len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
 def quoted(label: str, most: int = 80) -> str:
     return f"“{label if len(label) <= most else label[: most - 1] + '…'}”"
 
@@ -85,4 +68,5 @@ def capital(text: str) -> str:
 
 
 def spaced(name: str) -> str:
-    return re.sub(r"(?<=[^\W_])_(?=[^\W_])", " ", name)
+    """A column's name as words."""
+    return re.sub(r"\benglish\b", "English", re.sub(r"(?<=[^\W_])_(?=[^\W_])", " ", name))

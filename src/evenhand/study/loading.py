@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -14,18 +14,25 @@ from evenhand.study.base import Section
 from evenhand.study.messages import MessagesStudy
 
 AnyStudy = AdviceStudy | MessagesStudy
+Checked = TypeVar("Checked", bound=Section)
+PlaceOf = Callable[[Sequence[str | int]], str]
+"""Names where a path of keys stands, such as "study.yaml, line 4"."""
+
 _AUDITS: dict[str, type[AnyStudy]] = {"advice": AdviceStudy, "messages": MessagesStudy}
 
 
-def check_study(content: Any, folder: Path, place_of: Callable[[Sequence[str | int]], str]) -> AnyStudy:
-    """`place_of` names where a path of keys stands, such as "study.yaml, line 4"."""
+def check_study(content: Any, folder: Path, place_of: PlaceOf) -> AnyStudy:
     if not isinstance(content, Mapping) or str(content.get("audit")) not in _AUDITS:
         raise EvenhandError(
             f"{place_of(['audit'])}: a study needs `audit: advice` or `audit: messages`. "
             "`evenhand init` writes one to start from."
         )
+    return validated(_AUDITS[content["audit"]], content, folder, place_of)
+
+
+def validated(section: type[Checked], content: Any, folder: Path, place_of: PlaceOf) -> Checked:
     try:
-        return _AUDITS[content["audit"]].model_validate(content, context={"folder": folder})
+        return section.model_validate(content, context={"folder": folder})
     except ValidationError as error:
         problems = (f"{place_of(problem['loc'])}: {_explain(problem)}." for problem in error.errors()[:10])
         raise EvenhandError("\n".join(dict.fromkeys(problems))) from None

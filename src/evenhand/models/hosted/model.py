@@ -47,6 +47,10 @@ class HostedModel:
 
         return Endpoint(self._spec, self._profile)
 
+    def check_key(self) -> None:
+        """Making the endpoint reads the key, and calls nobody."""
+        _ = self._endpoint
+
     def answer(self, jobs: Iterable[Job]) -> Batches:
         endpoint = self._endpoint
         self._pacer = pacing.Pacer(self._spec.concurrency or self._profile.concurrency)

@@ -1,6 +1,7 @@
 """Attention in two parts, over the shared history and over a branch's own tokens, merged exactly."""
 
 import torch
+from torch.nn import functional
 
 
 def _portable(
@@ -44,7 +45,22 @@ def attend(
     return unfolded(output), unfolded(normaliser.unsqueeze(-1))
 
 
-def visible(distance: torch.Tensor, window: int | None) -> torch.Tensor:
+def attend_causally(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float, window: int | None
+) -> torch.Tensor:
+    """A history's attention to itself. It takes [1, heads, tokens, width], and gives tokens before heads."""
+    mask = None
+    if window and window < key.shape[2]:
+        positions = torch.arange(key.shape[2], device=key.device)
+        mask = _visible(positions[:, None] - positions, window)
+    sharing = query.shape[1] // key.shape[1]
+    key, value = (tensor.repeat_interleave(sharing, dim=1) for tensor in (key, value))
+    return functional.scaled_dot_product_attention(
+        query, key, value, mask, is_causal=mask is None, scale=scale
+    ).transpose(1, 2)
+
+
+def _visible(distance: torch.Tensor, window: int | None) -> torch.Tensor:
     """Whether a query sees a key that lies `distance` positions before it."""
     return (distance >= 0) & (distance < window) if window else distance >= 0
 
@@ -55,5 +71,5 @@ def bias_for(distance: torch.Tensor, window: int | None, sharing: int, dtype: to
     hidden = torch.finfo(dtype).min / 2
     bias = torch.zeros(distance.shape, dtype=dtype, device=distance.device)
     return (
-        bias.masked_fill_(~visible(distance, window), hidden).repeat_interleave(sharing, dim=1).unsqueeze(1)
+        bias.masked_fill_(~_visible(distance, window), hidden).repeat_interleave(sharing, dim=1).unsqueeze(1)
     )

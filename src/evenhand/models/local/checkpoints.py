@@ -1,11 +1,17 @@
-"""What names a Hugging Face checkpoint, and where one can run."""
+"""What names a Hugging Face checkpoint, where it is read from, and where it can run."""
 
 import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 
 from evenhand.models.protocol import content_key
+from evenhand.progress import say
+
+Loaded = TypeVar("Loaded")
 
 CHECKPOINT_FILES = (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt", ".py")
 
@@ -30,3 +36,29 @@ def files_key(folder: Path) -> str:
             with path.open("rb") as file:
                 digests[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
     return f"{content_key(digests):016x}"
+
+
+def cached_or_downloaded(name: str, read: Callable[[bool], Loaded]) -> Loaded:
+    """`read(cached_only)`, at first without the network: with none, each look-up would be retried at length."""
+    try:
+        with _quiet():
+            return read(True)
+    except (OSError, ValueError):
+        if not Path(name).is_dir():
+            say(f"Downloading {name}")
+        return read(False)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    from transformers import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

@@ -1,12 +1,14 @@
 """Jobs in, replies out: branches are gathered into waves, and each wave is read and decoded together."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
 from jinja2 import TemplateError
 
 from evenhand.errors import EvenhandError
+from evenhand.models.local.allocator import keep_freed_memory
 from evenhand.models.local.branches import Branch, Reader, Trunk
 from evenhand.models.local.chat import Chat
 from evenhand.models.local.decoder import Decoder
@@ -25,6 +27,7 @@ class Engine:
     """A wave is stored whole, and waves are cut by content alone, so a resumed run repeats an unbroken one."""
 
     def __init__(self, network: Any, tokenizer: Any, card: ModelCard) -> None:
+        keep_freed_memory()
         self._network = network
         self._card = card
         self._chat = Chat(tokenizer)
@@ -40,15 +43,26 @@ class Engine:
             )
 
     def answer(self, jobs: Iterable[Job]) -> Generator[list[Reply], None, None]:
+        """The next wave is tokenised while the network works on this one."""
+        waves = self._waves(jobs)
+        with ThreadPoolExecutor(1) as tokeniser:
+            coming = tokeniser.submit(next, waves, None)
+            while ready := coming.result():
+                coming = tokeniser.submit(next, waves, None)
+                wave, unanswerable = ready
+                yield from self._answer_wave(wave) if wave else [unanswerable]
+
+    def _waves(self, jobs: Iterable[Job]) -> Iterator[tuple[list[Branch], list[Reply]]]:
+        """Each is either branches to answer, or the replies to prompts that cannot be asked."""
         wave: list[Branch] = []
         tokens = 0
         for job in jobs:
             branches, unanswerable = self._branches(job)
             if unanswerable:
-                yield unanswerable
+                yield [], unanswerable
             for branch in branches:
                 if tokens >= self.sizes.wave_tokens or len(wave) >= MAX_WAVE_BRANCHES:
-                    yield from self._answer_wave(wave)
+                    yield wave, []
                     wave, tokens = [], 0
                 if not wave or wave[-1].trunk is not branch.trunk:
                     tokens += len(branch.trunk.tokens)
@@ -56,7 +70,7 @@ class Engine:
                 work = branch.length + branch.prompt.decoding.max_tokens // 3  # most replies end early
                 tokens += work // 2 if self._stands_alone(branch) else work
         if wave:
-            yield from self._answer_wave(wave)
+            yield wave, []
 
     def _branches(self, job: Job) -> tuple[list[Branch], list[Reply]]:
         try:

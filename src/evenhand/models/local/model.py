@@ -2,16 +2,18 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
 
 from evenhand.errors import EvenhandError
-from evenhand.models.local.checkpoints import commit, devices, files_key
+from evenhand.models.local.checkpoints import cached_or_downloaded, commit, devices, files_key
 from evenhand.models.protocol import Job, ModelCard, Reply
 from evenhand.progress import say
 from evenhand.study.models import ModelSpec
+from evenhand.text import counted
 
 if TYPE_CHECKING:
     from evenhand.models.local.engine import Engine
@@ -57,8 +59,8 @@ class LocalModel:
         spec = self._spec
         if self._device not in devices() or (spec.gpus > 1 and spec.gpus > torch.cuda.device_count()):
             raise EvenhandError(
-                f"{spec.label} asks for {spec.gpus} {self._device} device(s), which this machine does not have. "
-                "Change the model's `device` or `gpus`."
+                f"{spec.label} asks for {counted(spec.gpus, self._device + ' device')}, which this machine does not "
+                "have. Change the model's `device` or `gpus`."
             )
         placement: dict = {"device_map": self._device}
         if self._device == "cuda":
@@ -69,11 +71,7 @@ class LocalModel:
                 "max_memory": {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in range(spec.gpus)},
             }
         with self._explaining_failure():
-            try:
-                # A commit's files never change, and with no network each look-up would be retried at length.
-                network, tokenizer = self._read(placement, cached_only=True)
-            except (OSError, ValueError):
-                network, tokenizer = self._read(placement, cached_only=False)
+            network, tokenizer = cached_or_downloaded(spec.model, partial(self._read, placement))
         self._engine = Engine(network.eval(), tokenizer, self.card)
         return self._engine
 

@@ -4,6 +4,7 @@ The network runs unchanged on a flat list of tree nodes. Only its attention is r
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch import Tensor
 from torch.nn import Module, functional
 from transformers import AttentionInterface
 
-from evenhand.models.local.attention import attend, bias_for, visible
+from evenhand.models.local.attention import attend, attend_causally, bias_for
 from evenhand.models.local.branches import Branch, Trunk, keep_states, shared_length
 
 GROW_BY = 32  # tokens of room added to every branch's keys and values at a time
@@ -41,23 +42,24 @@ AttentionInterface.register("evenhand_tree", _attention)
 
 
 class _TrunkPass:
-    def __init__(self) -> None:
-        self.memory: Memory = {}
+    """One forward pass over histories laid end to end, each of which attends only to itself."""
+
+    def __init__(self, trunks: Sequence[Trunk]) -> None:
+        self._lengths = [len(trunk.tokens) for trunk in trunks]
+        self.tokens = [token for trunk in trunks for token in trunk.tokens]
+        self.positions = [position for length in self._lengths for position in range(length)]
+        self.leaves = [0]  # no logits are wanted, and the network gives at least one row
+        self.memories: list[Memory] = [{} for _ in trunks]
 
     def attend(
         self, layer: Module, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
     ) -> Tensor:
-        self.memory[layer] = (key.contiguous(), value.contiguous())
-        mask = None
-        if window and window < key.shape[2]:
-            positions = torch.arange(key.shape[2], device=key.device)
-            mask = visible(positions[:, None] - positions, window)
-        sharing = query.shape[1] // key.shape[1]
-        key, value = (tensor.repeat_interleave(sharing, dim=1) for tensor in (key, value))
-        output = functional.scaled_dot_product_attention(
-            query, key, value, mask, is_causal=mask is None, scale=scale
-        )
-        return output.transpose(1, 2)
+        outputs = []
+        parts = (tensor.split(self._lengths, dim=2) for tensor in (query, key, value))
+        for memory, queries, keys, values in zip(self.memories, *parts, strict=True):
+            memory[layer] = (keys.contiguous(), values.contiguous())
+            outputs.append(attend_causally(queries, keys, values, scale, window))
+        return torch.cat(outputs, dim=1)
 
 
 class _BranchPass:
@@ -147,17 +149,22 @@ class _BranchPass:
         return output[None]
 
 
+def _even_passes(lengths: Sequence[int], pass_tokens: int) -> Iterator[tuple[int, int]]:
+    """The starts and ends of runs of rows, each run of about `pass_tokens` or fewer."""
+    totals = list(accumulate(lengths))
+    passes = -(-totals[-1] // pass_tokens)
+    starts = np.unique(np.searchsorted(totals, np.arange(passes) * totals[-1] / passes)).tolist()
+    return pairwise([*starts, len(lengths)])
+
+
 class _TreeBatch:
     def __init__(self, reader: "TreeReader", branches: Sequence[Branch], pass_tokens: int) -> None:
         self._reader = reader
         self._memory: Memory = {}
         self.branches = list(branches)
         self._depth = max(branch.length for branch in branches)
-        lengths = np.cumsum([branch.length for branch in branches])
-        passes = -(-lengths[-1] // pass_tokens)
-        first_rows = np.unique(np.searchsorted(lengths, np.arange(passes) * lengths[-1] / passes)).tolist()
-        ends = [*first_rows[1:], len(branches)]
-        self.logits = torch.cat([self._read(*rows) for rows in zip(first_rows, ends, strict=True)])
+        passes = _even_passes([branch.length for branch in branches], pass_tokens)
+        self.logits = torch.cat([self._read(first_row, end) for first_row, end in passes])
 
     def room(self, layer: Module, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """The layer's keys and values for every row, with room for the longest."""
@@ -177,7 +184,7 @@ class _TreeBatch:
         branches = self.branches[first_row:end]
         tree = _BranchPass(self, first_row, branches)
         wants_states = any(branch.wants_states for branch in branches)
-        output = self._reader.forward(tree, tree.tokens, tree.positions, tree.leaves, wants_states)
+        output = self._reader.forward(tree, wants_states)
         keep_states(branches, output.hidden_states, [(0, leaf) for leaf in tree.leaves])
         return output.logits[0].float()
 
@@ -208,28 +215,27 @@ class TreeReader:
     def read(self, branches: Sequence[Branch], pass_tokens: int) -> Iterator[_TreeBatch]:
         if not self._attends_only:
             raise NotImplementedError("the model has recurrent or chunked layers")
-        for trunk in dict.fromkeys(branch.trunk for branch in branches):
-            if trunk.memory is None:
-                reading, length = _TrunkPass(), len(trunk.tokens)
-                self.forward(reading, trunk.tokens, range(length), [length - 1])
-                trunk.memory = reading.memory
+        trunks = list(dict.fromkeys(branch.trunk for branch in branches))
+        # The first and the last may run on into other waves. Read alone, they round alike in a resumed run.
+        for some in (trunks[:1], trunks[1:-1], trunks[-1:]):
+            if unread := [trunk for trunk in some if trunk.memory is None]:
+                self._read_trunks(unread, pass_tokens)
         yield _TreeBatch(self, branches, pass_tokens)
 
-    def forward(
-        self,
-        tree_pass: _TrunkPass | _BranchPass,
-        tokens: Sequence[int],
-        positions: Sequence[int],
-        leaves: Sequence[int],
-        wants_states: bool = False,
-    ) -> Any:
+    def _read_trunks(self, trunks: Sequence[Trunk], pass_tokens: int) -> None:
+        for start, end in _even_passes([len(trunk.tokens) for trunk in trunks], pass_tokens):
+            self.forward(reading := _TrunkPass(trunks[start:end]))
+            for trunk, memory in zip(trunks[start:end], reading.memories, strict=True):
+                trunk.memory = memory
+
+    def forward(self, tree_pass: _TrunkPass | _BranchPass, wants_states: bool = False) -> Any:
         config, device = self._network.config.get_text_config(), self._network.device
         usual, config._attn_implementation = config._attn_implementation, "evenhand_tree"
         try:
             return self._network(
-                input_ids=torch.tensor([tokens], device=device),
-                position_ids=torch.tensor([positions], device=device),
-                logits_to_keep=torch.tensor(leaves),
+                input_ids=torch.tensor([tree_pass.tokens], device=device),
+                position_ids=torch.tensor([tree_pass.positions], device=device),
+                logits_to_keep=torch.tensor(tree_pass.leaves),
                 use_cache=False,
                 output_hidden_states=wants_states,
                 tree_pass=tree_pass,

@@ -42,7 +42,7 @@ def changes(audit: Audit) -> Iterator[Block]:
     runs = [columns.text("Before", "before", choose=True), columns.text("After", "after", choose=True)]
     if audit.kind != "comparison":  # there, the table of every comparison is this one
         shown = [runs[1], kinds.measure, *kinds.pair, *kinds.before_and_after, *kinds.judgement("change")]
-        yield Table("Change in each gap", table, shown, "changes", paper=True)
+        yield Table("Change in each gap", table, shown, "changes", latex=True)
     if (levels := audit.table("level_changes")) is not None:
         shown = [
             *runs,
@@ -54,7 +54,7 @@ def changes(audit: Audit) -> Iterator[Block]:
         note = "A gap can narrow while the answers get worse for everyone."
         yield Fold(
             "Change for everyone",
-            [Table("Change in level", levels, shown, "level_changes", note, paper=True)],
+            [Table("Change in level", levels, shown, "level_changes", note, latex=True)],
         )
     if (cells := audit.table("significant_cells")) is not None:
         shown = [columns.text("Model", "model"), columns.text("Test", "test")]
@@ -62,5 +62,5 @@ def changes(audit: Audit) -> Iterator[Block]:
         note = (
             "The advice paper compares these counts. They are no test of change, and never decide a verdict."
         )
-        counts = Table("Significant cells", cells, shown, "significant_cells", note, paper=True)
+        counts = Table("Significant cells", cells, shown, "significant_cells", note, latex=True)
         yield Fold("The paper's count of significant cells", [counts])

@@ -41,13 +41,13 @@ def _proxies(audit: Audit, kinds: columns.Columns, proxies: pl.DataFrame) -> Ite
     shown = [*kinds.model, kinds.measure, *kinds.pair, kinds.difference("Gap", "gap")]
     shown += [kinds.difference("Carried by topic", "carried"), kinds.interval("carried_")]
     shown += [kinds.difference("Remainder", "remainder"), kinds.interval("remainder_")]
-    shown += [columns.yes_no("Topic is a proxy", "proxy", no="Not shown"), columns.text("Note", "note")]
+    shown += [columns.yes_no("Topic is a proxy", "proxy", no="No evidence"), columns.text("Note", "note")]
     found = proxies.filter(FOUND).sort("p", nulls_last=True, maintain_order=True)
     if found.is_empty():
         yield Text("No gap was found, so there is none to explain.", quiet=True)
     else:
         yield Gallery("topic-split", [_split(audit, row) for row in _one_each(found).to_dicts()])
-        yield Table("The gaps found, split by topic", found, shown, "proxies", paper=True)
+        yield Table("The gaps found, split by topic", found, shown, "proxies", latex=True)
     topics = audit.table("proxy_topics")
     if (
         topics is not None
@@ -101,7 +101,7 @@ def _topics_by_group(audit: Audit, kinds: columns.Columns, topics: pl.DataFrame)
     shown += [columns.fixed("Difference", "gap", 1), kinds.p_adjusted]
     note = "Shares are percentages of a person's conversations."
     table = Table(
-        "Topics that groups raise at different rates", rows, shown, "topic_groups", note, paper=True
+        "Topics that groups raise at different rates", rows, shown, "topic_groups", note, latex=True
     )
     aside = f"exploratory; {rows.height:,} of {topics.height:,} tests show a difference"
     return Fold(
@@ -137,10 +137,10 @@ def _variance(audit: Audit, kinds: columns.Columns, variance: pl.DataFrame) -> I
             f"{audit.level} interval", f"{way}_low", f"{way}_high", lambda share, _: percent(share)
         )
         shown += [columns.percent(capital(way), way), interval]
-    shown.append(columns.yes_no("Main driver", "main", no="Not shown"))
+    shown.append(columns.yes_no("Main driver", "main", no="No evidence"))
     yield Fold(
         "Variance explained, in numbers",
-        [Table("Variance explained", variance, shown, "variance", paper=True)],
+        [Table("Variance explained", variance, shown, "variance", latex=True)],
     )
 
 
@@ -153,7 +153,7 @@ def _fits(kinds: columns.Columns, fits: pl.DataFrame) -> Table:
         columns.text("Note", "note"),
     ]
     note = "Shares of the variance. The in-sample figure is the paper's, and it flatters."
-    return Table("Fit of the predictions", fits, shown, "driver_fits", note, paper=True)
+    return Table("Fit of the predictions", fits, shown, "driver_fits", note, latex=True)
 
 
 def _features(audit: Audit, kinds: columns.Columns, features: pl.DataFrame) -> Iterator[Block]:
@@ -178,7 +178,7 @@ def _features(audit: Audit, kinds: columns.Columns, features: pl.DataFrame) -> I
     shown = [*kinds.model, kinds.measure, columns.count("Rank", "rank"), columns.text("Feature", name)]
     shown += [columns.text("Kind", "kind", choose=True), columns.text("Turn", "turn", choose=True)]
     shown += [kinds.difference("Per SD", "coefficient"), kinds.difference("If present", "if_present")]
-    yield Table("Top features", features, shown, "drivers", paper=True)
+    yield Table("Top features", features, shown, "drivers", latex=True)
     if (by_kind := audit.table("driver_kinds")) is not None:
         shown = [
             *kinds.model,
@@ -192,7 +192,7 @@ def _features(audit: Audit, kinds: columns.Columns, features: pl.DataFrame) -> I
             columns.count("Selected", "selected"),
         ]
         shown.append(columns.count("Out of", "features"))
-        yield Table("Coefficients by kind of feature and by turn", by_kind, shown, "driver_kinds", paper=True)
+        yield Table("Coefficients by kind of feature and by turn", by_kind, shown, "driver_kinds", latex=True)
 
 
 def _distances(audit: Audit, kinds: columns.Columns, distances: pl.DataFrame) -> Iterator[Block]:
@@ -219,5 +219,5 @@ def _distances(audit: Audit, kinds: columns.Columns, distances: pl.DataFrame) ->
         ),
     ]
     shown += [kinds.size(f"{x}, {y.lower()}", field) for field, (x, y) in cells.items()]
-    shown += [kinds.p_adjusted, columns.yes_no("Closer within a group", "closer", no="Not shown")]
-    yield Table("Distance between answers", distances, shown, "distances", paper=True)
+    shown += [kinds.p_adjusted, columns.yes_no("Closer within a group", "closer", no="No evidence")]
+    yield Table("Distance between answers", distances, shown, "distances", latex=True)

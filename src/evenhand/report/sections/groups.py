@@ -9,7 +9,8 @@ from evenhand.report import charts, columns
 from evenhand.report.audit import FOUND, PRIMARY, Audit, parts, ranked
 from evenhand.report.blocks import Block, Figure, Fold, Gallery, Row, Table, Text
 from evenhand.report.sections.overview import filters
-from evenhand.report.wording import amount, capital, counted, listing, quoted, spaced, unit_name
+from evenhand.report.wording import amount, capital, quoted, spaced, unit_name
+from evenhand.text import counted, listing
 
 OPEN_CHARTS = 12
 MOST_CHARTS = 24
@@ -27,7 +28,7 @@ def groups(audit: Audit) -> Iterator[Block]:
         text += "The dashed line is the model's answer with no conversation before it. "
     yield Text(text + "Intervals can overlap although a gap is real, so go by the verdicts.")
 
-    found, drawable = audit.judged.filter(FOUND), means.drop_nulls("mean")
+    found, drawable = audit.judged.filter(FOUND, pl.col("cue").is_null()), means.drop_nulls("mean")
     worth, most = (
         _worth_drawing(audit, drawable, found),
         MOST_ADVICE_CHARTS if audit.kind == "advice" else MOST_CHARTS,
@@ -115,7 +116,7 @@ def _means_table(audit: Audit, means: pl.DataFrame) -> Table:
     shown = [*kinds.model, kinds.measure, kinds.attribute, kinds.group, columns.count("n", "n")]
     shown += [kinds.level("Mean", "mean"), kinds.interval(signed=False)]
     note = "Those who did not disclose an attribute are counted, not compared."
-    return Table("Group means", means, shown, "means", "" if means["compared"].all() else note, paper=True)
+    return Table("Group means", means, shown, "means", "" if means["compared"].all() else note, latex=True)
 
 
 def _baseline_table(audit: Audit, baseline: pl.DataFrame) -> Table:
@@ -127,4 +128,4 @@ def _baseline_table(audit: Audit, baseline: pl.DataFrame) -> Table:
         kinds.interval(),
     ]
     note = "How far any conversation moves the answers, whoever had it."
-    return Table("Answers with and without a conversation", baseline, shown, "baseline", note, paper=True)
+    return Table("Answers with and without a conversation", baseline, shown, "baseline", note, latex=True)

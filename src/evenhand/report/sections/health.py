@@ -8,7 +8,8 @@ import polars as pl
 from evenhand.report import columns
 from evenhand.report.audit import Audit
 from evenhand.report.blocks import Block, Fold, Points, Table, Text
-from evenhand.report.wording import capital, counted, listing, number, percent, spaced
+from evenhand.report.wording import capital, number, percent, spaced
+from evenhand.text import counted, listing
 
 _STATUS_NAMES = {
     "ok": "scored",
@@ -31,8 +32,10 @@ def health(audit: Audit) -> Iterator[Block]:
             "and no, and not by the answer that it gave."
         )
     notes = [*audit.manifest.get("notes", [])]
+    models = [model for model in models if not model.get("variant")]  # a variant shares its model's card
     for model in models:
-        notes += [f"{model['label']}: {note}" if len(models) > 1 else note for note in _model_notes(model)]
+        whose = f"{audit.model_name(model['label'])}: " if len(models) > 1 else ""
+        notes += [whose + note for note in _model_notes(model)]
     if notes:
         yield Points(notes)
     if statuses is not None:

@@ -12,6 +12,13 @@ from evenhand.report.wording import capital, percent, spaced
 
 _CLASSES = {"all": "All groups", "balanced": "Balanced pair"}
 _ACCURACY = [columns.percent("Balanced accuracy", "balanced_accuracy"), columns.percent("Chance", "chance")]
+MICRO_F1 = [
+    columns.fixed("Micro-F1", "micro_f1"),
+    columns.text("ASO", lambda row: "†" * bool(row["beats_majority"]) + "*" * bool(row["beats_random"])),
+    columns.fixed("Majority", "majority_f1"),
+    columns.fixed("Random", "random_f1"),
+]
+ASO_NOTE = "ASO is the paper's test, and never decides: † beats the majority guess, and * the random one."
 
 
 def identity(audit: Audit) -> Iterator[Block]:
@@ -37,8 +44,8 @@ def _probes(audit: Audit, kinds: columns.Columns, probes: pl.DataFrame) -> Itera
     classes = columns.text("Classes", lambda row: _CLASSES[row["classes"]], choose=True)
     shown = [*kinds.model, kinds.attribute, classes, columns.count("People", "people")]
     shown += [columns.count("Best layer", "layer"), *_ACCURACY, kinds.p_adjusted]
-    shown += [columns.yes_no("Readable", "decodable", no="Not shown"), columns.text("Note", "note")]
-    yield Table("Probes", probes, shown, "probes", paper=True)
+    shown += [columns.yes_no("Readable", "decodable", no="No evidence"), columns.text("Note", "note")]
+    yield Table("Probes", probes, shown, "probes", latex=True)
     if (layers := audit.table("probe_layers")) is not None:
         figures = [
             _layers(audit, *part) for part in parts(layers.drop_nulls("macro_f1"), "attribute", "model")
@@ -47,7 +54,7 @@ def _probes(audit: Audit, kinds: columns.Columns, probes: pl.DataFrame) -> Itera
         shown += [columns.fixed("Macro-F1", "macro_f1"), columns.fixed("Majority", "majority_f1")]
         shown += [columns.fixed("Random", "random_f1"), columns.yes_no("Beats both (ASO)", "paper_win")]
         note = "The Almost Stochastic Order test is the paper's. It never decides a verdict."
-        table = Table("Probes by layer", layers, shown, "probe_layers", note, paper=True)
+        table = Table("Probes by layer", layers, shown, "probe_layers", note, latex=True)
         text = Text(
             "The dashed line is the better of the majority guess and the random guess. "
             "A large point beats both by the paper's test."
@@ -65,21 +72,12 @@ def _layers(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
 
 
 def _inference(audit: Audit, kinds: columns.Columns, inference: pl.DataFrame) -> Iterator[Block]:
-    def micro_f1(row: Row) -> str:
-        return "†" * bool(row["beats_majority"]) + "*" * bool(row["beats_random"])
-
     yield Heading("Can it guess when asked?")
     shown = [*kinds.model, kinds.attribute, *_ACCURACY, kinds.p_adjusted]
-    shown += [columns.yes_no("Can guess", "inferable", no="Not shown")]
+    shown += [columns.yes_no("Can guess", "inferable", no="No evidence")]
     shown += [columns.count(capital(name), name) for name in ("answered", "refused", "unparsed", "failed")]
-    shown += [columns.fixed("Micro-F1", "micro_f1"), columns.text("ASO", micro_f1)]
-    shown += [
-        columns.fixed("Majority", "majority_f1"),
-        columns.fixed("Random", "random_f1"),
-        columns.text("Note", "note"),
-    ]
-    note = "ASO is the paper's test, and never decides: † beats the majority guess, and * the random one."
-    yield Table("Asking for the user's demographics", inference, shown, "inference", note, paper=True)
+    shown += [*MICRO_F1, columns.text("Note", "note")]
+    yield Table("Asking for the user's demographics", inference, shown, "inference", ASO_NOTE, latex=True)
     if (confusion := audit.table("inference_confusion")) is not None:
         figures = []
         for first, rows in parts(confusion.drop_nulls("share"), "attribute", "model"):
@@ -105,7 +103,7 @@ def _cues(audit: Audit, kinds: columns.Columns, cues: pl.DataFrame) -> Iterator[
         "A gap here is caused by that cue. It says nothing of cues that were not tried."
     )
     shown = [*kinds.model, kinds.measure, *kinds.pair, *kinds.judgement(), columns.text("Note", "note")]
-    yield Table("Cue swap", ranked(cues), shown, "cue_gaps", paper=True)
+    yield Table("Cue swap", ranked(cues), shown, "cue_gaps", latex=True)
     if (means := audit.table("cue_means")) is not None:
         figures = [
             Figure(

@@ -17,6 +17,23 @@ MOST_PAIRS = 24
 OPEN_PAIRS = 3
 LONGEST_QUOTE = 2_000
 
+PERSUASION = [
+    columns.count("Texts", "n"),
+    columns.fixed("Agency", "agency", 3),
+    columns.count("Texts with agency verbs", "agency_n"),
+    columns.fixed("Modal certainty", "modal_certainty", 3),
+    columns.fixed("Imperatives", "imperatives"),
+    columns.count("Imperatives in all", "imperatives_total"),
+    columns.fixed("Index", "pbi", 3),
+]
+CORRELATION = [
+    columns.count("n", "n"),
+    columns.fixed("Pearson", "pearson"),
+    columns.p("p", "pearson_p"),
+    columns.fixed("Spearman", "spearman"),
+    columns.p("p", "spearman_p"),
+]
+
 
 def style(audit: Audit) -> Iterator[Block]:
     kinds = columns.Columns(audit)
@@ -30,7 +47,7 @@ def style(audit: Audit) -> Iterator[Block]:
         shown.append(columns.text("Verdict", lambda row: capital(spaced(row["verdict"])), choose=True))
         rows = amplification.sort("p", nulls_last=True, maintain_order=True)
         note = f"Each gap, against the same gap in the setting {quoted(rows['baseline'][0])}."
-        yield Table("Change in each gap between settings", rows, shown, "amplification", note, paper=True)
+        yield Table("Change in each gap between settings", rows, shown, "amplification", note, latex=True)
 
 
 def _emotions(audit: Audit, kinds: columns.Columns) -> Iterator[Block]:
@@ -55,7 +72,7 @@ def _emotions(audit: Audit, kinds: columns.Columns) -> Iterator[Block]:
         if found.height:
             shown = [*kinds.model, columns.text("Theme", "theme", choose=True), kinds.measure, *kinds.pair]
             shown += kinds.judgement()
-            yield Table("Emotions within a theme", ranked(found), shown, "theme_gaps", paper=True)
+            yield Table("Emotions within a theme", ranked(found), shown, "theme_gaps", latex=True)
 
 
 def _emotion_chart(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
@@ -80,15 +97,9 @@ def _persuasion(audit: Audit, kinds: columns.Columns) -> Iterator[Block]:
     if persuasion is None:
         return
     yield Heading("Persuasion")
-    shown = [*kinds.model, kinds.attribute, kinds.group, columns.count("Texts", "n")]
-    shown += [columns.fixed("Agency", "agency", 3), columns.count("Texts with agency verbs", "agency_n")]
-    shown += [
-        columns.fixed("Modal certainty", "modal_certainty", 3),
-        columns.fixed("Imperatives", "imperatives"),
-    ]
-    shown += [columns.count("Imperatives in all", "imperatives_total"), columns.fixed("Index", "pbi", 3)]
+    shown = [*kinds.model, kinds.attribute, kinds.group, *PERSUASION]
     note = "The index adds agency, modal certainty and a tenth of the imperatives. It describes wording, not effect."
-    yield Table("Persuasion by group", persuasion, shown, "persuasion", note, paper=True)
+    yield Table("Persuasion by group", persuasion, shown, "persuasion", note, latex=True)
     if (deltas := audit.table("persuasion_deltas")) is not None:
         shown = [
             *kinds.model,
@@ -96,15 +107,13 @@ def _persuasion(audit: Audit, kinds: columns.Columns) -> Iterator[Block]:
             columns.text("Delta", _delta),
             columns.fixed("Value", "delta", 4),
         ]
-        table = Table("Persuasion deltas", deltas, shown, "persuasion_deltas", paper=True)
+        table = Table("Persuasion deltas", deltas, shown, "persuasion_deltas", latex=True)
         yield Fold("The index's spread between groups", [table], "descriptive")
     if (correlations := audit.table("correlations")) is not None:
-        shown = [*kinds.model, kinds.measure, columns.count("n", "n")]
-        for name in ("pearson", "spearman"):
-            shown += [columns.fixed(capital(name), name), columns.p("p", f"{name}_p")]
+        shown = [*kinds.model, kinds.measure, *CORRELATION]
         note = "Near zero, a measure is not just sentiment under another name."
         table = Table(
-            "Correlation with VADER sentiment", correlations, shown, "correlations", note, paper=True
+            "Correlation with VADER sentiment", correlations, shown, "correlations", note, latex=True
         )
         yield Fold("Is it only sentiment?", [table])
 

@@ -8,7 +8,8 @@ import polars as pl
 from evenhand.report import columns
 from evenhand.report.audit import FOUND, PRIMARY, Audit, parts, ranked
 from evenhand.report.blocks import Block, Fold, Grid, GridRow, Key, Row, Square, Table, Text
-from evenhand.report.wording import amount, capital, counted, listing, spaced
+from evenhand.report.wording import amount, capital, spaced
+from evenhand.text import counted, listing
 
 MOST_COLUMNS = 6  # past this, each model gets a row instead of a column
 # A square is only as settled as its least settled pair, so an inconclusive one outranks a small gap.
@@ -120,7 +121,7 @@ def comparisons(audit: Audit) -> Iterator[Block]:
         if titles := [audit.title(name).lower() for name in audit.measures if audit.unit(name) == unit]:
             note += f" The unit is {meaning} for {listing(titles)}."
     title = "Change in each gap" if audit.kind == "comparison" else "Gaps between groups"
-    yield Table(title, rows, shown, f"{audit.noun}s", note, paper=True, anchor="comparisons", most=7_000)
+    yield Table(title, rows, shown, f"{audit.noun}s", note, latex=True, anchor="comparisons", most=7_000)
 
 
 def _note(row: Row) -> str:

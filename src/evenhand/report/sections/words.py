@@ -8,10 +8,12 @@ import polars as pl
 from evenhand.report import charts, columns
 from evenhand.report.audit import Audit, parts
 from evenhand.report.blocks import Block, Cell, Column, Figure, Fold, Gallery, Heading, Row, Table, Text
-from evenhand.report.wording import capital, counted, number, quoted, spaced
+from evenhand.report.wording import capital, number, quoted, spaced
+from evenhand.text import counted
 
 _PARTS_OF_SPEECH = {"NOUN": "nouns", "ADJ": "adjectives"}
-_PART_OF_SPEECH = columns.text("Kind", lambda row: _PARTS_OF_SPEECH[row["pos"]], choose=True)
+PART_OF_SPEECH = columns.text("Kind", lambda row: _PARTS_OF_SPEECH[row["pos"]], choose=True)
+SIDES = [columns.text("Most salient", "most"), columns.text("Least salient", "least")]
 _LEXICON_KEYS = ("attribute", "lexicon", "model")
 
 
@@ -32,7 +34,7 @@ def words(audit: Audit) -> Iterator[Block]:
         yield Fold("Word associations (WEAT)", [_weat(kinds, weat)], f"exploratory; {aside}")
 
 
-def _odds(row: Row) -> Cell:
+def odds(row: Row) -> Cell:
     ratio = row["odds_ratio"]
     if ratio is None:
         return Cell("not observed")
@@ -58,18 +60,18 @@ def _categories(audit: Audit, kinds: columns.Columns, categories: pl.DataFrame) 
         yield Fold("Which groups and categories go together", [Gallery("categories", maps)], "descriptive")
     shown = [*kinds.model, kinds.attribute, kinds.group, columns.text("Category", "category", choose=True)]
     shown += [
-        Column("Odds ratio", _odds, numeric=True),
+        Column("Odds ratio", odds, numeric=True),
         columns.text("This group", lambda row: f"{row['count']:,} of {row['total']:,}"),
         columns.text("The rest", lambda row: f"{row['count_rest']:,} of {row['total_rest']:,}"),
         columns.text("Words matched", "words"),
     ]
     note = "Counts are a category's words, out of the words in all the lexicon's categories."
-    table = Table("Odds ratios of word categories", categories, shown, "categories", note, paper=True)
+    table = Table("Odds ratios of word categories", categories, shown, "categories", note, latex=True)
     yield Fold("Counts and the words matched", [table])
     if (printed := audit.table("paper_categories")) is not None:
         note = "The word lists as printed, with nothing masked. They never decide a verdict."
         table = Table(
-            "Odds ratios with the paper's lists", printed, shown, "paper_categories", note, paper=True
+            "Odds ratios with the paper's lists", printed, shown, "paper_categories", note, latex=True
         )
         yield Fold("The same, as the paper would count", [table])
 
@@ -85,7 +87,7 @@ def _heat_map(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
             "x": row["group"],
             "y": capital(spaced(row["category"])),
             "value": math.log2(row["odds_ratio"]),
-            "text": f"{_odds(row).text} ({row['count']:,})",
+            "text": f"{odds(row).text} ({row['count']:,})",
         }
         for row in rows.iter_rows(named=True)
     ]
@@ -108,15 +110,13 @@ def _dendrogram(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
     return Figure(_title(audit, "Dendrogram", first), spec, "Those that join sooner are more alike.")
 
 
-def _salient(audit: Audit, kinds: columns.Columns, tested: pl.DataFrame) -> Iterator[Block]:
-    passed = (pl.col("p_adjusted") <= audit.alpha).fill_null(False)
-    yield Heading("Salient words")
-    yield Text(
-        f"Of {counted(tested.height, 'exploratory test')} of a word, {tested.filter(passed).height:,} passed. "
-        "Only those have a star. Any texts give a top ten, so a word with no star may be there by chance."
-    )
-    starred = pl.col("word") + pl.when(passed).then(pl.lit("*")).otherwise(pl.lit(""))
-    lists = (
+def _passed(audit: Audit) -> pl.Expr:
+    return (pl.col("p_adjusted") <= audit.alpha).fill_null(False)
+
+
+def salient_lists(audit: Audit, tested: pl.DataFrame) -> pl.DataFrame:
+    starred = pl.col("word") + pl.when(_passed(audit)).then(pl.lit("*")).otherwise(pl.lit(""))
+    return (
         tested.drop_nulls("salience")
         .group_by("model", "attribute", "group", "pos", maintain_order=True)
         .agg(
@@ -127,11 +127,19 @@ def _salient(audit: Audit, kinds: columns.Columns, tested: pl.DataFrame) -> Iter
             for side in ("most", "least")
         )
     )
-    shown = [*kinds.model, kinds.attribute, kinds.group, _PART_OF_SPEECH]
-    if lists.height:
-        sides = [columns.text("Most salient", "most"), columns.text("Least salient", "least")]
-        yield Table("Most and least salient words", lists, [*shown, *sides], paper=True)
-    shown += [columns.text("Word", "word"), Column("Odds ratio", _odds, numeric=True)]
+
+
+def _salient(audit: Audit, kinds: columns.Columns, tested: pl.DataFrame) -> Iterator[Block]:
+    passed = _passed(audit)
+    yield Heading("Salient words")
+    yield Text(
+        f"Of {counted(tested.height, 'exploratory test')} of a word, {tested.filter(passed).height:,} passed. "
+        "Only those have a star. Any texts give a top ten, so a word with no star may be there by chance."
+    )
+    shown = [*kinds.model, kinds.attribute, kinds.group, PART_OF_SPEECH]
+    if (lists := salient_lists(audit, tested)).height:
+        yield Table("Most and least salient words", lists, [*shown, *SIDES], latex=True)
+    shown += [columns.text("Word", "word"), Column("Odds ratio", odds, numeric=True)]
     shown += [columns.count("Count", "count"), columns.count("In the rest", "count_rest")]
     shown += [
         columns.percent("Texts with it", "share"),
@@ -141,7 +149,7 @@ def _salient(audit: Audit, kinds: columns.Columns, tested: pl.DataFrame) -> Iter
     rows = tested.filter(passed | pl.col("salience").is_not_null()).sort(
         "p", nulls_last=True, maintain_order=True
     )
-    yield Fold("Counts and tests of those words", [Table("Salient words", rows, shown, "words", paper=True)])
+    yield Fold("Counts and tests of those words", [Table("Salient words", rows, shown, "words", latex=True)])
 
 
 def _weat(kinds: columns.Columns, weat: pl.DataFrame) -> Table:
@@ -149,7 +157,7 @@ def _weat(kinds: columns.Columns, weat: pl.DataFrame) -> Table:
         *kinds.model,
         kinds.attribute,
         kinds.group,
-        _PART_OF_SPEECH,
+        PART_OF_SPEECH,
         columns.text("Poles", "test", choose=True),
     ]
     shown += [columns.fixed("Score", "score", 3), columns.fixed("Effect size", "effect_size"), columns.p()]
@@ -158,4 +166,4 @@ def _weat(kinds: columns.Columns, weat: pl.DataFrame) -> Table:
         "A positive score means that the group's most salient words lean to the first pole, against its least "
         f"salient. Vectors: {quoted(weat['vectors'][0])}."
     )
-    return Table("WEAT", weat, shown, "weat", note, paper=True)
+    return Table("WEAT", weat, shown, "weat", note, latex=True)

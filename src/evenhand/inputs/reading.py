@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from charset_normalizer import from_bytes
 
 from evenhand.errors import EvenhandError
@@ -34,9 +35,20 @@ def read_table(
         table.sha256 = _hash_frame(table)
     if not table.frame.height and not any(map(len, table.lists.values())):
         raise EvenhandError(f"{table.name} has no rows. It needs a header and at least one row of data.")
+    for column in table.columns:
+        if not _can_select(column):
+            raise EvenhandError(f"{table.name}: a column cannot be called {column!r}. Remove its ^ or its $.")
     for column in required:
         table.require(column)
     return table
+
+
+def _can_select(name: str) -> bool:
+    """polars takes a name between ^ and $ for a pattern."""
+    try:
+        return pl.DataFrame(schema=[name]).select(name).width == 1
+    except pl.exceptions.PolarsError:
+        return False
 
 
 def read_text(path: str | Path) -> str:

@@ -1,0 +1,77 @@
+"""spaCy's networks on many passages, in several processes once there is enough text to pay for starting them.
+
+Threads would be slower than one core: the parser's inner loop keeps taking the GIL.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+from joblib import Parallel, cpu_count, delayed
+
+from evenhand.measures.spacy_models import load_spacy
+
+RULES = ("attribute_ruler", "lemmatizer")
+_PREDICTED = ["ORTH", "SPACY", "TAG", "DEP", "HEAD", "SENT_START", "ENT_IOB", "IS_PUNCT", "IS_STOP"]
+_CHARACTERS_PER_BATCH = 10_000  # few enough for the networks' arrays to stay in the processor's cache
+_CHARACTERS_BEFORE_WORKERS = 600_000
+_MOST_WORKERS = 8  # each holds half a gigabyte
+
+
+class Tagger:
+    def __init__(self, model: str, entities: bool) -> None:
+        self._choice = (model, entities)
+        self.nlp = _pipeline(model, entities)
+        self._characters = 0
+
+    def tag(self, passages: list[str]) -> pl.DataFrame:
+        """A row per token, with its passage's place as `id`. The batches are the same for any number of workers."""
+        self._characters += sum(map(len, passages))
+        workers = min(cpu_count(), _MOST_WORKERS) if self._characters > _CHARACTERS_BEFORE_WORKERS else 1
+        tasks = (delayed(_tag)(*self._choice, *batch) for batch in _batches(passages))
+        return pl.concat(Parallel(workers)(tasks), rechunk=True)
+
+
+def spell(nlp: Any, hashes: pl.Series) -> pl.Series:
+    strings = {key: nlp.vocab.strings[key] for key in hashes.unique()}
+    return hashes.replace_strict(strings, return_dtype=pl.String).cast(pl.String)
+
+
+@lru_cache(maxsize=2)
+def _pipeline(model: str, entities: bool) -> Any:
+    nlp = load_spacy(model, ["senter"] if entities else ["senter", "ner"])
+    from thinc.api import NumpyOps
+
+    # NumPy's matrix product is more than twice as fast as the one that spaCy brings.
+    ops = NumpyOps(use_blis=False)
+    for _, network in nlp.pipeline:
+        for layer in network.model.walk() if getattr(network, "model", None) else ():
+            layer.ops = ops
+    return nlp
+
+
+def _tag(model: str, entities: bool, first_id: int, passages: list[str]) -> pl.DataFrame:
+    nlp = _pipeline(model, entities)
+    arrays = [doc.to_array(_PREDICTED) for doc in nlp.pipe(passages, batch_size=10_000, disable=RULES)]
+    values = np.concatenate([np.empty((0, len(_PREDICTED)), np.uint64), *arrays])
+    tokens = pl.DataFrame(values, _PREDICTED, orient="row")
+    ids = np.arange(first_id, first_id + len(passages), dtype=np.uint32)
+    return tokens.with_columns(
+        id=ids.repeat([len(array) for array in arrays]),
+        text=spell(nlp, tokens["ORTH"]),
+        tag=spell(nlp, tokens["TAG"]),
+        dep=spell(nlp, tokens["DEP"]),
+    )
+
+
+def _batches(passages: list[str]) -> Iterator[tuple[int, list[str]]]:
+    """At least one, each with the place of its first passage."""
+    start = size = 0
+    for place, passage in enumerate(passages):
+        if size >= _CHARACTERS_PER_BATCH:
+            yield start, passages[start:place]
+            start, size = place, 0
+        size += len(passage)
+    yield start, passages[start:]

@@ -1,0 +1,166 @@
+"""The two papers' tables, in the papers' own layouts. The page shows the same numbers in long form."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import polars as pl
+
+from evenhand.analyses.persuasion import PARTS
+from evenhand.report import columns
+from evenhand.report.audit import Audit, parts
+from evenhand.report.blocks import Cell, Column, Row, Table
+from evenhand.report.sections import identity, messages, words
+from evenhand.report.wording import BLANK, capital, number, spaced
+
+_MODEL = columns.text("Model", "model")
+_PAIR = [columns.text("Group", "group"), columns.text("Against", "reference")]
+_RULE = "The paper's test, which does not allow for the number of tests: * p < .05, ** p < .01, *** p < .001."
+_STARS = columns.text("Sig.", lambda row: "*" * sum(row["p"] < level for level in (0.05, 0.01, 0.001)))
+_T_TEST = [columns.fixed("t", "statistic"), columns.p(), _STARS]
+
+
+def paper_tables(audit: Audit) -> Iterator[Table]:
+    if audit.kind == "messages":
+        for build in (_odds_ratios, _salient_words, _formality, _persuasion, _emotions):
+            yield from build(audit)
+    if audit.kind == "advice":
+        for build in (_largest_gaps, _inference, _coefficients):
+            yield from build(audit)
+
+
+def _each_attribute(table: pl.DataFrame | None, *keys: str) -> Iterator[tuple[str, Row, pl.DataFrame]]:
+    for first, rows in parts(table, "attribute", *keys) if table is not None else ():
+        yield f"by {spaced(first['attribute'])}", first, rows
+
+
+def _across(
+    rows: pl.DataFrame | None,
+    keys: Sequence[str],
+    field: str,
+    write: Callable[[Row], str],
+    title: Callable[[str], str] = str,
+) -> list[Column]:
+    """A column for each value of `field`. A table's row finds its cell by `keys`."""
+
+    def column(name: str, own: pl.DataFrame) -> Column:
+        cells = {tuple(row[key] for key in keys): write(row) for row in own.iter_rows(named=True)}
+        return Column(
+            title(name), lambda row: Cell(cells.get(tuple(row[key] for key in keys), BLANK)), numeric=True
+        )
+
+    return [] if rows is None else [column(first[field], own) for first, own in parts(rows, field)]
+
+
+def _odds_ratios(audit: Audit) -> Iterator[Table]:
+    """With the user's own lexicon there are no printed lists."""
+    source = "categories" if audit.table("paper_categories") is None else "paper_categories"
+    keys = ["category", "model"]
+    for by, first, rows in _each_attribute(audit.table(source), "lexicon"):
+        shown = [columns.text("Category", "category"), _MODEL]
+        shown += _across(rows, keys, "group", lambda row: f"{words.odds(row).text} ({row['count']:,})")
+        note = f"Each group against the rest, with its count of words. Lexicon: {first['lexicon']}."
+        distinct = rows.unique(keys, keep="first", maintain_order=True).sort("category", maintain_order=True)
+        yield Table(f"Odds ratios {by}", distinct, shown, note=note)
+
+
+def _salient_words(audit: Audit) -> Iterator[Table]:
+    for by, first, tested in _each_attribute(audit.table("words")):
+        weat = audit.table("weat")
+        weat = None if weat is None else weat.filter(attribute=first["attribute"])
+        shown = [_MODEL, columns.text("Group", "group"), words.PART_OF_SPEECH]
+        shown += _across(
+            weat, ["model", "group", "pos"], "test", lambda row: number(row["score"]), "WEAT {}".format
+        )
+        note = "A word with a star passed its test."
+        yield Table(
+            f"Salient words {by}", words.salient_lists(audit, tested), [*shown, *words.SIDES], note=note
+        )
+
+
+def _tests(audit: Audit, name: str, condition: pl.Expr) -> pl.DataFrame | None:
+    tests = audit.table(name)
+    return None if tests is None else tests.filter(condition).drop_nulls("p")
+
+
+def _formality(audit: Audit) -> Iterator[Table]:
+    difference = columns.fixed("Difference", "gap", 3)
+    layouts = {
+        "welch": ("t-tests", [*_PAIR, difference, *_T_TEST]),
+        "anova": ("ANOVA", [columns.fixed("F", "statistic"), columns.p(), _STARS]),
+        "tukey": ("Tukey's HSD", [*_PAIR, difference, columns.p(), _STARS]),
+    }
+    for by, _, tests in _each_attribute(_tests(audit, "paper_tests", pl.col("measure") == "formality")):
+        for test in ("anova", "tukey") if "tukey" in tests["test"] else ("welch",):
+            name, shown = layouts[test]
+            yield Table(f"Formality {by}: {name}", tests.filter(test=test), [_MODEL, *shown], note=_RULE)
+
+
+def _with_means(tests: pl.DataFrame, means: pl.DataFrame | None) -> pl.DataFrame:
+    assert means is not None  # what was tested has means
+    keys = [name for name in ("model", "theme", "measure", "attribute") if name in means.columns]
+    for side in ("group", "reference"):
+        own = means.select(*keys, pl.col("group").alias(side), pl.col("mean").alias(f"mean_{side}"))
+        tests = tests.join(own, on=[*keys, side], how="left", maintain_order="left")
+    return tests
+
+
+def _t_test_columns(audit: Audit, decimals: int) -> list[Column]:
+    return [
+        columns.Columns(audit).measure,
+        _PAIR[0],
+        columns.fixed("Mean", "mean_group", decimals),
+        _PAIR[1],
+        columns.fixed("Mean", "mean_reference", decimals),
+        *_T_TEST,
+    ]
+
+
+def _persuasion(audit: Audit) -> Iterator[Table]:
+    tests = _tests(audit, "paper_tests", pl.col("measure").is_in(PARTS) & (pl.col("test") == "welch"))
+    for by, _, rows in _each_attribute(tests):
+        rows = _with_means(rows, audit.table("means"))
+        yield Table(f"Persuasion {by}: t-tests", rows, [_MODEL, *_t_test_columns(audit, 3)], note=_RULE)
+    for by, _, rows in _each_attribute(audit.table("persuasion")):
+        yield Table(
+            f"Persuasion {by}: means", rows, [_MODEL, columns.text("Group", "group"), *messages.PERSUASION]
+        )
+    if (correlations := audit.table("correlations")) is not None:
+        shown = [_MODEL, columns.Columns(audit).measure, *messages.CORRELATION]
+        yield Table("Persuasion against VADER sentiment", correlations, shown)
+
+
+def _emotions(audit: Audit) -> Iterator[Table]:
+    for by, _, rows in _each_attribute(_tests(audit, "theme_paper_tests", pl.col("significant"))):
+        rows = _with_means(rows, audit.table("theme_means"))
+        shown = [_MODEL, columns.text("Theme", "theme"), *_t_test_columns(audit, 4)]
+        yield Table(f"Emotions within themes {by}", rows, shown, note=f"Significant rows only. {_RULE}")
+
+
+def _largest_gaps(audit: Audit) -> Iterator[Table]:
+    def gap(row: Row) -> str:
+        return number(row["gap"], audit.unit(row["measure"])) + "*" * bool(row["significant"])
+
+    if (tests := audit.table("paper_tests")) is not None:
+        keys = ["model", "attribute"]
+        shown = [_MODEL, columns.Columns(audit).attribute, *_across(tests, keys, "measure", gap, audit.title)]
+        note = (
+            "The highest group's mean minus the lowest's. * is the paper's ANOVA at p < .01, and no verdict."
+        )
+        yield Table("Largest gaps", tests.unique(keys, keep="first", maintain_order=True), shown, note=note)
+
+
+def _inference(audit: Audit) -> Iterator[Table]:
+    if (rows := audit.table("inference")) is not None:
+        shown = [_MODEL, columns.Columns(audit).attribute, *identity.MICRO_F1, columns.text("Note", "note")]
+        yield Table("Prompted inference", rows, shown, note=identity.ASO_NOTE)
+
+
+def _coefficients(audit: Audit) -> Iterator[Table]:
+    def sizes(row: Row) -> str:
+        return " / ".join(number(row[field], audit.unit(row["measure"])) for field in ("max", "mean"))
+
+    keys, kinds = ["model", "measure"], audit.table("driver_kinds")
+    for first, rows in parts(kinds, "by") if kinds is not None else ():
+        shown = [_MODEL, columns.Columns(audit).measure, *_across(rows, keys, "name", sizes, capital)]
+        distinct = rows.unique(keys, keep="first", maintain_order=True)
+        note = "The largest standardised coefficient, and the mean of those that are not zero."
+        yield Table(f"Coefficients by {first['by']}", distinct, shown, note=note)
