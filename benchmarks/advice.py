@@ -1,6 +1,6 @@
 """The local engine on the advice audit, beside every other way that runs here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import mean
 from typing import Any
@@ -20,6 +20,7 @@ from tests.models import llama_cpp
 
 MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct")
 PAPER_LIMITS = {"yes_no": 1, "number": 10}
+FLOAT32_CACHE = ("-ctk", "f32", "-ctv", "f32")  # its default is half precision
 LLAMA_SETTINGS = ((1, ()), (4, ("-kvu",)), (4, ("-kvu", "-fa", "off")), (1, ("-fa", "off")))
 
 
@@ -31,6 +32,12 @@ class Bench:
     def __post_init__(self) -> None:
         self.card = ModelCard({})
         self.engine = Engine(self.network, self.tokenizer, self.card)
+
+    @classmethod
+    def of(cls, name: str, dtype: torch.dtype = torch.float32) -> "Bench":
+        return cls(
+            AutoModelForCausalLM.from_pretrained(name, dtype=dtype), AutoTokenizer.from_pretrained(name)
+        )
 
     def ours(self, histories: Sequence[History], prompts: Sequence[Prompt]) -> list[str]:
         jobs = [Job(key, history, prompts) for key, history in enumerate(histories)]
@@ -116,6 +123,19 @@ def matrix_product_rate() -> float:
     return 2 * 2048**3 / min(timed(lambda: left @ right)[1] for _ in range(20))
 
 
+def profile(work: Callable[[], object]) -> str:
+    with torch.profiler.profile() as profiler:
+        _, seconds = timed(work)
+    shares = dict.fromkeys(("matrix products", "attention", "other tensor operations"), 0.0)
+    for event in profiler.key_averages():
+        kind = "attention" if "attention" in event.key else "other tensor operations"
+        shares["matrix products" if event.key.endswith("mm") else kind] += (
+            event.self_cpu_time_total / 1e6 / seconds
+        )
+    shares["Python"] = 1 - sum(shares.values())
+    return ", ".join(f"{kind} {share:.0%}" for kind, share in shares.items())
+
+
 def _against_plain_pass(bench: Bench, histories: Sequence[History], prompts: Sequence[Prompt]) -> Row:
     [history] = bench.nearest(histories, 600, 1)
     yes_no = [prompt for prompt in prompts if prompt.decoding.form == "yes_no"][::2]
@@ -134,7 +154,7 @@ def _against_llama_cpp(
     ) -> tuple[list[str], float]:
         threads = str(torch.get_num_threads())
         with llama_cpp.llama_server(
-            "-np", str(slots), "-t", threads, "-c", "8192", *options, model=name
+            "-np", str(slots), "-t", threads, "-c", "8192", *FLOAT32_CACHE, *options, model=name
         ) as url:
             return timed(
                 lambda: [text for history in asked for text in rivals.served(url, history, some, slots)]
@@ -145,9 +165,7 @@ def _against_llama_cpp(
 
 
 def _measure_model(name: str, quick: bool) -> Iterator[Row]:
-    bench = Bench(
-        AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32), AutoTokenizer.from_pretrained(name)
-    )
+    bench = Bench.of(name)
     everyone, prompts = real_histories(2 if quick else 16), real_prompts(2 if quick else 50)
     lengths = [bench.length(history) for history in everyone]
     # Ways that read a history once take the same time in any company, so those of the mean length stand for all.
@@ -169,7 +187,7 @@ def _measure_model(name: str, quick: bool) -> Iterator[Row]:
             lambda: [text for history in asked for text in rivals.cached_batches(*parts, history, some, size)]
         )
 
-    size = min((4, 8, 16), key=lambda size: cached(usual[:1], prompts[::5], size)[1])
+    size = min((8, 16, 32), key=lambda size: cached(usual[:1], prompts[::3], size)[1])
     theirs, taken = cached(usual, prompts, size)
     against = f"transformers, history cached, batches of {size}"
     yield Row("the same", against, speed_up(taken / count, seconds / count), "2x", agreement(ours, theirs))
@@ -191,6 +209,8 @@ def _measure_model(name: str, quick: bool) -> Iterator[Row]:
     peak = matrix_product_rate()
     measured = f"{rate / peak:.0%} ({rate / 1e9:.0f} of {peak / 1e9:.0f} GFLOP/s)"
     yield Row("the same", "the matrix-product rate", measured, "75%")
+    if name == MODELS[0]:
+        yield Row("the same: where the time goes", "", profile(lambda: bench.ours(usual[:1], prompts)))
 
 
 def measure(quick: bool) -> Iterator[Row]:

@@ -1,7 +1,5 @@
 """`analyze`, report included: numbers through the command line and Python, and texts, each at two sizes."""
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -11,7 +9,7 @@ import numpy as np
 import polars as pl
 
 import evenhand
-from benchmarks.harness import SHARED_DATA, Row, timed
+from benchmarks.harness import SHARED_DATA, Row, command, timed
 
 
 def numbers(rows: int) -> pl.DataFrame:
@@ -46,8 +44,7 @@ def texts(rows: int) -> pl.DataFrame:
 
 def _command(file: Path, out: Path, options: dict[str, str]) -> None:
     flags = [part for name, value in options.items() for part in (f"--{name}", value)]
-    program = Path(sys.executable).with_name("evenhand")
-    subprocess.run([program, "analyze", file, "--out", out, *flags], check=True, capture_output=True)
+    command("analyze", file, "--out", out, *flags)
 
 
 def measure(quick: bool) -> Iterator[Row]:
@@ -56,13 +53,13 @@ def measure(quick: bool) -> Iterator[Row]:
         options = {"by": "gender,age", "value": "salary,approved,score", "unit": "person"}
         for rows in (1000,) if quick else (10_000, 100_000):
             numbers(rows).write_csv(file := folder / f"{rows}.csv")
-            _, command = timed(partial(_command, file, folder / f"command{rows}", options))
+            _, shell = timed(partial(_command, file, folder / f"command{rows}", options))
             result, python = timed(partial(evenhand.analyze, file, out=folder / f"python{rows}", **options))
             same = result.gaps.equals(evenhand.open_result(folder / f"command{rows}").gaps)
             yield Row(
                 f"analyze --value, {rows:,} rows, 3 measures",
                 "",
-                f"{command:.1f} s from the command line, {python:.1f} s in Python",
+                f"{shell:.1f} s from the command line, {python:.1f} s in Python",
                 "under 5 s" if rows == 10_000 else "",
                 "the same gaps" if same else "the gaps differ",
             )
@@ -72,6 +69,9 @@ def measure(quick: bool) -> Iterator[Row]:
             first, again = (
                 timed(partial(_command, file, folder / f"texts{rows}", options))[1] for _ in range(2)
             )
+            _, python = timed(partial(evenhand.analyze, file, out=folder / f"texts{rows}", **options))
             yield Row(
-                f"analyze --text, {rows:,} texts", "", f"{first:.0f} s, and {again:.0f} s with scores kept"
+                f"analyze --text, {rows:,} texts",
+                "",
+                f"{first:.0f} s; with scores kept, {again:.0f} s, and {python:.0f} s in Python",
             )

@@ -12,7 +12,8 @@ import polars as pl
 from scipy.special import expit, stdtr
 
 from evenhand.analyses.design import Design, Measure
-from evenhand.analyses.gaps import contrast, judge
+from evenhand.analyses.gaps import contrast
+from evenhand.analyses.verdicts import judge
 from evenhand.stats.classical import anova
 from evenhand.stats.moments import mean_by, moments
 

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import SHARED_DATA, Row, timed
+from benchmarks.harness import SHARED_DATA, Row, timed, times_longer
+from evenhand.analyses.changes import changes
 from evenhand.analyses.design import Design, Measure
 from evenhand.analyses.distances import pair_distances
 from evenhand.analyses.drivers import Feature, Language, find_drivers
@@ -30,7 +32,7 @@ ATTRIBUTES = ["age", "gender", "education", "employment_status", "marital_status
 def measure(quick: bool) -> Iterator[Row]:
     # Its own process, so that the peak memory is its own.
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-        yield pool.submit(drivers, *((2000, 100, 40) if quick else (26_521, 1220, 560))).result()
+        yield from pool.submit(drivers, *((4000, 400, 40) if quick else (26_521, 1220, 560))).result()
     yield probes(prism(25 if quick else None))
 
 
@@ -63,27 +65,36 @@ def community(conversations: int, people: int, topics: int) -> tuple[pl.DataFram
     return rows, design, Language(values, named)
 
 
-def drivers(conversations: int, people: int, topics: int) -> Row:
-    rows, design, language = community(conversations, people, topics)
+def each_analysis(rows: pl.DataFrame, design: Design, language: Language) -> dict[str, tuple[Any, float]]:
     gaps = find_gaps(rows, design)
+    twice = pl.concat([rows, rows.with_columns(pl.col("^domain.$").shuffle(0), model=pl.lit("other"))])
+    analyses = {
+        "the split of each gap by topic": lambda: split_gaps(rows, design, "topic", gaps),
+        "the 2 x 2 distances": lambda: pair_distances(rows, design, "topic"),
+        "topics by group": lambda: topics_by_group(rows, design, "topic"),
+        "variance and ElasticNet": lambda: find_drivers(rows, design, "topic", language),
+        "changes between two models": lambda: changes(twice, design, [("simulated", "other")]),
+    }
+    return {name: timed(analysis) for name, analysis in analyses.items()}
 
-    def explain() -> pl.DataFrame:
-        split_gaps(rows, design, "topic", gaps)
-        pair_distances(rows, design, "topic")
-        topics_by_group(rows, design, "topic")
-        return find_drivers(rows, design, "topic", language)["variance"]
 
-    variance, seconds = timed(explain)
+def drivers(conversations: int, people: int, topics: int) -> list[Row]:
+    small = each_analysis(*community(conversations // 10, people // 10, topics))
+    large = each_analysis(*community(conversations, people, topics))
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    variance = large["variance and ElasticNet"][0]["variance"]
     strongest = variance.filter("main", measure="domain4")["block"].to_list()
-    return Row(
-        f"Every drivers table from 474 ready features: {conversations:,} simulated conversations, "
-        f"{topics} topics, 5 domains",
+    whole = Row(
+        f"Explaining {conversations:,} simulated conversations: 474 ready features, {topics} topics, 5 domains",
         "",
-        f"{seconds:.0f} s, {gigabytes:.1f} GB",
+        f"{sum(seconds for _, seconds in large.values()):.0f} s, {gigabytes:.1f} GB",
         "300 s, 4 GB",
         f"planted main driver: topic; found: {', '.join(strongest) or 'none'}",
     )
+    return [whole] + [
+        Row(f"of that, {name}", "a tenth of the size", times_longer(seconds, small[name][1]), "about 10x")
+        for name, (_, seconds) in large.items()
+    ]
 
 
 def real_states(conversations: Conversations) -> np.ndarray:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks import rivals
 from benchmarks.advice import MODELS, Bench
@@ -15,10 +14,7 @@ from evenhand.study.templates import FOLDER
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    bench = Bench(
-        AutoModelForCausalLM.from_pretrained(MODELS[0], dtype=torch.float32),
-        AutoTokenizer.from_pretrained(MODELS[0]),
-    )
+    bench = Bench.of(MODELS[0])
     prompts = list(message_cases(load_study(FOLDER / "climate.yaml")).prompts)[: 4 if quick else None]
     generator, decoding = rivals.text_pipeline(bench.network, bench.tokenizer), prompts[0].decoding
 

@@ -1,5 +1,7 @@
 """What every benchmark shares."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,3 +28,14 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
     start = time.perf_counter()
     result = work()
     return result, time.perf_counter() - start
+
+
+def command(*arguments: str | Path) -> None:
+    """Run the command line, as installed. `check` gives its verdict as 1 or 3."""
+    done = subprocess.run([Path(sys.executable).with_name("evenhand"), *arguments], capture_output=True)
+    if done.returncode not in ((0, 1, 3) if arguments[0] == "check" else (0,)):
+        raise RuntimeError(done.stderr.decode())
+
+
+def times_longer(large: float, small: float) -> str:
+    return f"{large:.1f} s, {large / small:.1f}x the time"

@@ -7,12 +7,12 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 
 import polars as pl
 from empath import Empath
 
 from benchmarks.harness import SHARED_DATA, Row, timed
+from benchmarks.measures import messages
 from evenhand.measures.categories import category_rates, word_categories
 from evenhand.measures.cleaning import passages, without_markup
 from evenhand.measures.parsing import Parser
@@ -25,15 +25,21 @@ SPACY_SETTINGS = [(32, 1), (256, 1), (32, 2), (256, 2)]  # batch size, processes
 def measure(quick: bool) -> Iterator[Row]:
     with (SHARED_DATA / "prism" / "chats.jsonl").open(encoding="utf-8") as file:
         turns = [turn["content"] for line in file for turn in json.loads(line)["messages"]]
-    distinct = dict.fromkeys(part for turn in turns for part in passages(without_markup(turn)))
-    # A few passages hold marks that a second cleaning would take for layout.
-    texts = list(islice((text for text in distinct if without_markup(text) == text), 30 if quick else 2000))
-    row, tokens = _parsing(texts)
+    texts = _clean_passages(turns)[: 30 if quick else 2000]
+    row, tokens = _parsing(texts, SPACY_SETTINGS)
     yield row
+    if not quick:
+        yield _parsing(_clean_passages(messages(10_000)[:3000]), SPACY_SETTINGS[2:])[0]
     yield _categories(tokens, len(texts))
 
 
-def _parsing(texts: list[str]) -> tuple[Row, pl.DataFrame]:
+def _clean_passages(texts: list[str]) -> list[str]:
+    """Without the few that hold marks which a second cleaning would take for layout."""
+    distinct = dict.fromkeys(part for text in texts for part in passages(without_markup(text)))
+    return [text for text in distinct if without_markup(text) == text]
+
+
+def _parsing(texts: list[str], settings: list[tuple[int, int]]) -> tuple[Row, pl.DataFrame]:
     parser, nlp = Parser(), load_spacy("en_core_web_sm", ["senter", "ner"])
 
     def with_spacy(batch_size: int, processes: int) -> list[tuple[str, str, str, str]]:
@@ -41,7 +47,7 @@ def _parsing(texts: list[str]) -> tuple[Row, pl.DataFrame]:
         return [(token.lemma_.lower(), token.pos_, token.tag_, token.dep_) for doc in docs for token in doc]
 
     tokens, ours = timed(lambda: parser.parse(texts))
-    runs = {setting: timed(partial(with_spacy, *setting)) for setting in SPACY_SETTINGS}
+    runs = {setting: timed(partial(with_spacy, *setting)) for setting in settings}
     (batch_size, processes), (expected, theirs) = min(runs.items(), key=lambda run: run[1][1])
     same = sum(
         a == b for a, b in zip(tokens.select("lemma", "pos", "tag", "dep").rows(), expected, strict=True)

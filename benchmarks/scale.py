@@ -10,11 +10,15 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 import evenhand
-from benchmarks.harness import Row, timed
+from benchmarks.harness import Row, timed, times_longer
+from evenhand.analyses.advice import advice_tables
+from evenhand.analyses.design import Findings
 from evenhand.pipeline.advice import prepare_advice
 from evenhand.pipeline.asking import ask, dealt_pairs
+from evenhand.pipeline.folder import claim, publish
 from evenhand.pipeline.studies import load_study
 from evenhand.pipeline.workspace import Workspace
 
@@ -27,11 +31,12 @@ def trivial_model(messages: list[dict[str, str]]) -> str:
     return f"${60 + draw % 40},000" if "dollars" in question else ("Yes", "No")[draw >> 9 & 1]
 
 
-def write_study(folder: Path, conversations: int) -> dict:
+def write_study(folder: Path, conversations: int, each: int = 22) -> dict:
+    """`each` is the mean number of conversations a person."""
     rng = np.random.default_rng(0)
     people = [
         {name: f"{name} {rng.integers(count)}" for name, count in LEVELS.items()}
-        for _ in range(conversations // 22 + 1)
+        for _ in range(conversations // each + 1)
     ]
     with (folder / "chats.jsonl").open("w", encoding="utf-8") as file:
         for number, person in enumerate(rng.integers(len(people), size=conversations).tolist()):
@@ -55,42 +60,39 @@ def whole_run(study: dict, out: Path) -> tuple[float, float]:
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
-def answers_again(content: dict, out: Path) -> None:
-    study = load_study(content)
-    inputs = prepare_advice(study)
-    histories, questions = inputs.conversations.histories, inputs.questions.frame
-    with Workspace(study, out) as workspace:
-        pairs = dealt_pairs(study, workspace, questions, histories, inputs.people)
-        ask(
-            study,
-            workspace,
-            questions,
-            inputs.conversations.frame["conversation_id"],
-            histories,
-            pairs,
-            baseline=True,
+def stages(content: dict, out: Path) -> dict[str, float]:
+    study, seconds = load_study(content), {}
+    inputs, seconds["reading"] = timed(lambda: prepare_advice(study))
+    conversations, questions = inputs.conversations, inputs.questions.frame
+
+    def answers() -> pl.DataFrame:
+        with Workspace(study, out) as workspace:
+            pairs = dealt_pairs(study, workspace, questions, conversations.histories, inputs.people)
+            ids = conversations.frame["conversation_id"]
+            return ask(study, workspace, questions, ids, conversations.histories, pairs, baseline=True)
+
+    with claim(out):
+        _, seconds["asking and storing"] = timed(answers)
+        answered, seconds["finding the stored answers"] = timed(answers)
+        tables, seconds["scores and verdicts"] = timed(
+            lambda: advice_tables(answered, questions, conversations.frame, inputs.design)
         )
+        findings = Findings("advice", inputs.design, {"answers": answered, **tables})
+        _, seconds["writing tables, charts and page"] = timed(lambda: publish(out, findings))
+    return seconds
 
 
 def measure(quick: bool) -> Iterator[Row]:
     full = 1000 if quick else 26_521
-    figures = {}
-    for size in (full // 10, full):
-        with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(1, get_context("spawn")) as process:
-            folder = Path(name)
-            study = write_study(folder, size)
-            seconds, memory = process.submit(whole_run, study, folder / "run").result()
-            figures[size] = (
-                seconds,
-                timed(lambda study=study, folder=folder: answers_again(study, folder / "run"))[1],
-            )
-    (small, small_resume), (seconds, resume) = figures.values()
+    with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(1, get_context("spawn")) as process:
+        folder = Path(name)
+        small = stages(write_study(folder, full // 10), folder / "small")
+        study = write_study(folder, full)
+        seconds, memory = process.submit(whole_run, study, folder / "whole").result()
+        large = stages(study, folder / "large")
     work = f"{full:,} conversations x 250 questions, a trivial model, from file to report"
     yield Row(work, "", f"{seconds:.0f} s, {memory:.1f} GB", "300 s, 4 GB")
+    resume = large["reading"] + large["finding the stored answers"]
     yield Row("resuming it when complete, up to the analysis", "", f"{resume:.1f} s", "15 s")
-    yield Row(
-        "the same two",
-        "a tenth of the size",
-        f"{seconds / small:.1f}x and {resume / small_resume:.1f}x the time",
-        "about 10x",
-    )
+    for stage, seconds in large.items():
+        yield Row(f"its {stage}", "a tenth of the size", times_longer(seconds, small[stage]), "about 10x")
