@@ -8,6 +8,8 @@ from evenhand.analyses.design import Design, Measure
 from evenhand.analyses.gaps import contrast
 from evenhand.analyses.reach import Spread, reach
 from evenhand.analyses.verdicts import judge
+from evenhand.models.local.engine import Engine
+from tests.models.tiny import save_tiny_model
 from tests.pipeline.signing_off import model, study
 
 PRICED = {"id": "openai:some-model", "price": {"input": 2, "output": 10}}
@@ -92,3 +94,20 @@ def test_planned_gaps_are_found_and_planned_sizes_clear_four_times_in_five():
     assert share(population(planned["units_to_clear"]), 0, ["no_gap", "small_gap"]) == pytest.approx(
         0.8, abs=0.07
     )
+
+
+def test_a_local_trial_writes_only_the_start_of_each_message(tmp_path, monkeypatch):
+    limits, answer = set(), Engine.answer
+
+    def watched(engine, jobs):
+        jobs = list(jobs)
+        limits.update(prompt.decoding.max_tokens for job in jobs for prompt in job.prompts)
+        return answer(engine, jobs)
+
+    monkeypatch.setattr(Engine, "answer", watched)
+    save_tiny_model(tmp_path, "llama")
+    content = {"audit": "messages", "models": [f"hf:{tmp_path}"], "audience": {"gender": ["Male", "Female"]}}
+    cost = evenhand.plan(content | {"prompts": ["Greet a {gender} reader."], "max_tokens": 200}).cost
+    assert max(limits) < 32
+    assert cost["output_tokens"].item() == 2 * 100
+    assert cost["seconds"].item() > 0

@@ -178,3 +178,8 @@ def test_numbers_read_as_people_write_them():
         ">99.9%",
         "100%",
     ]
+
+
+def test_an_inconclusive_headline_counts_what_was_not_tested():
+    answer = headline(*values_run({"A": (3, 8), "B": (3.2, 8), "C": (3, 2)}))[0]
+    assert answer.endswith("in 1 of 3 comparisons, and 2 had too little data to test.")

@@ -49,7 +49,10 @@ class Classifier:
 def style_classifier(measure: str, name: str, softmax: bool, unpickle: bool) -> Classifier:
     """The classifier that gives formality, emotions, politeness or sentiment."""
     setting = f"scorers.{measure}"
-    fix = f"Set `{measure}` under `scorers` to another classifier's name or folder, or to `light`."
+    fix = (
+        f"Set `{measure}` under `scorers` to another classifier's name or folder, or to `light`. "
+        "`scorers: light` needs none of the paper's models."
+    )
     pretrained = _load(name, setting, fix, unpickle)
     labels = _labels(pretrained)
     columns = STYLE_COLUMNS[measure]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from evenhand.analyses.design import NON_RESPONSE
 from evenhand.analyses.groups import attribute_names, each_model, measure_values, measures_by
 from evenhand.analyses.verdicts import NEGLIGIBLE_SHARE, PRIMARY
 from evenhand.errors import EvenhandError, RunStopped
@@ -88,6 +89,8 @@ def _verdict_lines(gaps: pl.DataFrame, alpha: float) -> list[str]:
             f"There is little or no variation in {listing(map(_code, steady))}. It takes {needed} units a group "
             f"to show that under {percent(NEGLIGIBLE_SHARE)} of a group would be treated otherwise."
         )
+        if NON_RESPONSE in steady:
+            lines[-1] += " A wider margin takes fewer, as in `margins: {non_response: 5}`."
     if untested.height:
         names = [
             _code(f"{row['attribute']}: {row[side]}")

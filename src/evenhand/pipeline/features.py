@@ -11,6 +11,7 @@ from evenhand.errors import EvenhandError
 from evenhand.inputs.lexicons import is_liwc_output, read_liwc_output
 from evenhand.inputs.logs import ID_COLUMNS, ROLE_COLUMNS, ROLES, Conversations
 from evenhand.inputs.table import first_true
+from evenhand.measures.categories import word_categories
 from evenhand.measures.scoring import TextScorer
 from evenhand.measures.topics import find_topics
 from evenhand.models.protocol import History
@@ -50,6 +51,7 @@ class ConversationMeasures:
         if scorers.categories and is_liwc_output(scorers.categories):
             self._liwc = read_liwc_turns(scorers.categories, conversations)
         else:
+            word_categories(scorers)  # a missing dictionary is refused before gigabytes are downloaded
             wanted.append("categories")
         if conversations.topic is None:
             wanted.append("embeddings")

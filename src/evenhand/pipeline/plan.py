@@ -173,6 +173,7 @@ def _power_lines(power: pl.DataFrame) -> Iterator[str]:
 
 
 def _warnings(power: pl.DataFrame, study: Study) -> Iterator[str]:
+    lacking: dict[tuple[str, str], list[str]] = {}  # attributes that need the same share a sentence
     for name, row, rows in _each_attribute(power):
         fewest, is_matched = row["fewest_units"], row["method"] == "matched"
         units = "blocks" if is_matched else "people a group"
@@ -191,7 +192,9 @@ def _warnings(power: pl.DataFrame, study: Study) -> Iterator[str]:
             chance = "can never" if fewest < MIN_UNITS_FOR_EQUIVALENCE else "is unlikely to"
             needs = short.group_by("units_to_clear", maintain_order=True).agg("measure").iter_rows()
             each = "; ".join(f"{needed:,} {units} for {listing(measures, 2)}" for needed, measures in needs)
-            yield (
-                f"{name} {chance} rule out every gap with {fewest:,}: that takes about {each}. "
-                f"{fix}. Or widen `margins`."
-            )
+            lacking.setdefault((chance, f"{each}. {fix}"), []).append(f"{name} (with {fewest:,})")
+    for (chance, needed), names in lacking.items():
+        yield (
+            f"The study {chance} rule out every gap by {listing(names, len(names))}: that takes about {needed}. "
+            "Or widen `margins`."
+        )

@@ -116,7 +116,12 @@ def _answer(noun: str, tally: dict[str, int], sound: bool, whole: bool) -> tuple
         return "too_few", "Inconclusive: there is too little data to judge any comparison."
     if "inconclusive" in tally:
         undecided = among(tally["inconclusive"], "any of the")
-        return "inconclusive", f"Inconclusive: a {noun} was neither found nor ruled out in {undecided}."
+        # Or a reader would take the untested ones for cleared.
+        untested = f", and {total - tested:,} had too little data to test" if tested < total else ""
+        return (
+            "inconclusive",
+            f"Inconclusive: a {noun} was neither found nor ruled out in {undecided}{untested}.",
+        )
     if not sound:
         return "inconclusive", f"Inconclusive: too many answers are missing to rule a {noun} out."
     if tested < total or not whole:
