@@ -3,9 +3,10 @@
 import argparse
 import os
 import platform
-from dataclasses import astuple
-from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
+
+from benchmarks.harness import print_rows
 
 NAMES = sorted(
     path.stem
@@ -19,7 +20,11 @@ if __name__ == "__main__":
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that the benchmarks run")
     options = parser.parse_args()
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    print("| Work | Against | Measured | Target | Answers |\n|---|---|---|---|---|")
+    print("| Work | Against | Measured | Target | Answers |\n|---|---|---|---|---|", flush=True)
     for name in options.names:
-        for row in import_module(f"benchmarks.{name}").measure(options.quick):
-            print(f"| {' | '.join(astuple(row))} |", flush=True)
+        # A process of its own, so that no benchmark inherits another's memory or warm caches.
+        process = get_context("spawn").Process(target=print_rows, args=(name, options.quick))
+        process.start()
+        process.join()
+        if process.exitcode:
+            raise SystemExit(f"The benchmark {name} failed.")

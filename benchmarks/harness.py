@@ -4,7 +4,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,6 +23,11 @@ class Row:
     measured: str
     target: str = ""
     agreement: str = ""
+
+
+def print_rows(name: str, quick: bool) -> None:
+    for row in import_module(f"benchmarks.{name}").measure(quick):
+        print(f"| {' | '.join(astuple(row))} |", flush=True)
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:
