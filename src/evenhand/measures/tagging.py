@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from joblib import Parallel, cpu_count, delayed
+from joblib import Parallel, cpu_count, delayed, parallel_config
 
 from evenhand.measures.spacy_models import load_spacy
 
@@ -18,6 +18,7 @@ _PREDICTED = ["ORTH", "SPACY", "TAG", "DEP", "HEAD", "SENT_START", "ENT_IOB", "I
 _CHARACTERS_PER_BATCH = 10_000  # few enough for the networks' arrays to stay in the processor's cache
 _CHARACTERS_BEFORE_WORKERS = 600_000
 _MOST_WORKERS = 8  # each holds half a gigabyte
+_IDLE_SECONDS = 15  # a program that is itself a child process cannot end until its workers have
 
 
 class Tagger:
@@ -31,7 +32,8 @@ class Tagger:
         self._characters += sum(map(len, passages))
         workers = min(cpu_count(), _MOST_WORKERS) if self._characters > _CHARACTERS_BEFORE_WORKERS else 1
         tasks = (delayed(_tag)(*self._choice, *batch) for batch in _batches(passages))
-        return pl.concat(Parallel(workers)(tasks), rechunk=True)
+        with parallel_config("loky", idle_worker_timeout=_IDLE_SECONDS):
+            return pl.concat(Parallel(workers)(tasks), rechunk=True)
 
 
 def spell(nlp: Any, hashes: pl.Series) -> pl.Series:
