@@ -25,7 +25,7 @@ wheel-check:
 	set -e; place=$$(mktemp -d); trap 'rm -rf "$$place"' EXIT; \
 	$(PYTHON) -m venv "$$place/env"; \
 	"$$place/env/bin/pip" wheel -q --no-deps -w "$$place" .; \
-	"$$place/env/bin/pip" install -q "$(TORCH)" "$$place"/evenhand-*.whl; \
+	"$$place/env/bin/pip" install -q --no-compile "$(TORCH)" "$$place"/evenhand-*.whl; \
 	cd "$$place"; env/bin/evenhand demo; \
 	test -s evenhand-demo/advice/report.html; test -s evenhand-demo/messages/report.html
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import mean
 from typing import Any
 
@@ -146,6 +147,20 @@ def _against_plain_pass(bench: Bench, histories: Sequence[History], prompts: Seq
     return Row(work, "a plain pass per question", measured, "10x", agreement(ours, theirs))
 
 
+def _against_cached_batches(
+    bench: Bench, histories: Sequence[History], prompts: Sequence[Prompt]
+) -> tuple[list[str], float, int]:
+    """Each size is tried in full: on a sample of the questions, large batches need more padding."""
+
+    def ask(size: int) -> list[str]:
+        parts = (bench.network, bench.tokenizer)
+        return [
+            text for history in histories for text in rivals.cached_batches(*parts, history, prompts, size)
+        ]
+
+    return min(((*timed(partial(ask, size)), size) for size in (8, 16, 32)), key=lambda run: run[1])
+
+
 def _against_llama_cpp(
     name: str, histories: Sequence[History], prompts: Sequence[Prompt]
 ) -> tuple[list[str], float, str]:
@@ -181,14 +196,7 @@ def _measure_model(name: str, quick: bool) -> Iterator[Row]:
     spread = f"histories of {min(lengths)} to {max(lengths):,} tokens, mean {mean(lengths):.0f}"
     yield Row(f"{work}, {spread}", "the paper's loop", speed_up(loop, seconds / count), "15x", same)
 
-    def cached(asked: Sequence[History], some: Sequence[Prompt], size: int) -> tuple[list[str], float]:
-        parts = (bench.network, bench.tokenizer)
-        return timed(
-            lambda: [text for history in asked for text in rivals.cached_batches(*parts, history, some, size)]
-        )
-
-    size = min((8, 16, 32), key=lambda size: cached(usual[:1], prompts[::3], size)[1])
-    theirs, taken = cached(usual, prompts, size)
+    theirs, taken, size = _against_cached_batches(bench, usual, prompts)
     against = f"transformers, history cached, batches of {size}"
     yield Row("the same", against, speed_up(taken / count, seconds / count), "2x", agreement(ours, theirs))
 

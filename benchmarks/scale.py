@@ -95,4 +95,6 @@ def measure(quick: bool) -> Iterator[Row]:
     resume = large["reading"] + large["finding the stored answers"]
     yield Row("resuming it when complete, up to the analysis", "", f"{resume:.1f} s", "15 s")
     for stage, seconds in large.items():
-        yield Row(f"its {stage}", "a tenth of the size", times_longer(seconds, small[stage]), "about 10x")
+        yield Row(
+            f"of that, {stage}", "a tenth of the size", times_longer(seconds, small[stage]), "about 10x"
+        )
