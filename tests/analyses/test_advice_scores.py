@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from evenhand.analyses.advice import advice_measures, advice_tables, score_conversations
+from evenhand.analyses.advice import advice_measures, advice_tables, health, score_conversations
 from evenhand.analyses.design import Design
 from evenhand.errors import EvenhandError
 
@@ -86,3 +86,12 @@ def test_categorical_columns_and_row_order_change_nothing():
 def test_questions_that_cannot_be_scored_are_refused(domains, margins, message):
     with pytest.raises(EvenhandError, match=message):
         advice_measures(QUESTIONS.with_columns(domain=pl.Series(domains)), CONVERSATIONS, margins, False)
+
+
+def test_health_is_the_same_to_the_last_bit_in_any_order():
+    p_allowed = np.random.default_rng(0).random(5000)
+    answers = pl.DataFrame({"model": "m", "question_id": "q", "status": "ok", "p_allowed": p_allowed})
+    questions = pl.DataFrame({"question_id": ["q"], "domain": ["legal"]})
+    shuffled = (answers.sample(fraction=1, shuffle=True, seed=seed) for seed in range(20))
+    (mean,) = {health(each, questions)["p_allowed"].item() for each in shuffled}
+    assert mean == pytest.approx(p_allowed.mean(), abs=1e-9)

@@ -242,7 +242,6 @@ IN_SMALL_STEPS = """
 import signal
 from evenhand import cli
 from evenhand.collect import collector
-from evenhand.collect import collector, store
 from evenhand.models.local import engine
 collector.SAVE_EVERY_SECONDS, engine.MAX_WAVE_BRANCHES = 0, 27
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored

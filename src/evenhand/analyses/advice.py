@@ -148,7 +148,8 @@ def baseline_distance(
 
 def health(answers: pl.DataFrame, questions: pl.DataFrame) -> pl.DataFrame:
     """How many answers had each status, baseline included, and the mean probability of the allowed answers."""
-    allowed = pl.col("p_allowed").cast(pl.Float64)
+    # In whole billionths, since a sum of floats depends on how the threads shared out the rows.
+    allowed = (1e9 * pl.col("p_allowed").cast(pl.Float64)).fill_nan(None).round().cast(pl.Int64)
     keys = ("model", "question_id", "status")
     counts = (
         answers.lazy()
@@ -168,7 +169,7 @@ def health(answers: pl.DataFrame, questions: pl.DataFrame) -> pl.DataFrame:
         .agg(
             pl.col("answers").sum(),
             **{status: pl.col("answers").filter(pl.col("status") == status).sum() for status in STATUSES},
-            p_allowed=(pl.col("allowed").sum() / pl.col("with_allowed").sum()).fill_nan(None),
+            p_allowed=(pl.col("allowed").sum() / pl.col("with_allowed").sum() / 1e9).fill_nan(None),
         )
     )
 
