@@ -231,9 +231,8 @@ def render(
 def main() -> None:
     from evenhand.progress import say
 
-    gc.set_threshold(
-        50_000
-    )  # at the usual 700, collecting takes a sixth of the time to import torch and spaCy
+    # At the usual 700, importing torch and spaCy sets off one collection after another.
+    gc.set_threshold(50_000)
     if "OMP_WAIT_POLICY" not in os.environ:
         # By default torch's idle threads spin so long that a run on a busy machine takes twice the time.
         os.environ.setdefault("GOMP_SPINCOUNT", "2000")

@@ -36,7 +36,7 @@ def read_table(
     if not table.frame.height and not any(map(len, table.lists.values())):
         raise EvenhandError(f"{table.name} has no rows. It needs a header and at least one row of data.")
     for column in table.columns:
-        if not _can_select(column):
+        if column.startswith("^") and not _can_select(column):
             raise EvenhandError(f"{table.name}: a column cannot be called {column!r}. Remove its ^ or its $.")
     for column in required:
         table.require(column)

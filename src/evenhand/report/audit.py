@@ -25,9 +25,9 @@ def ranked(gaps: pl.DataFrame) -> pl.DataFrame:
     return gaps.sort(verdict, size, descending=[False, True], nulls_last=True, maintain_order=True)
 
 
-def parts(table: pl.DataFrame, *keys: str) -> Iterator[tuple[Row, pl.DataFrame]]:
+def parts(table: pl.DataFrame | None, *keys: str) -> Iterator[tuple[Row, pl.DataFrame]]:
     """The first row and all the rows for each value of `keys`, in the table's order."""
-    for part in table.partition_by(*keys) if table.height else ():
+    for part in table.partition_by(*keys) if table is not None and table.height else ():
         yield part.row(0, named=True), part
 
 
@@ -36,6 +36,7 @@ def _without_owner(label: str) -> str:
 
 
 def _model_columns(table: pl.DataFrame) -> list[pl.Series]:
+    """Outside the tables of changes, `before` and `after` would be the user's own columns."""
     names = (
         ("model", "before", "after")
         if "gap_before" in table.columns or "mean_before" in table.columns

@@ -28,7 +28,7 @@ def paper_tables(audit: Audit) -> Iterator[Table]:
 
 
 def _each_attribute(table: pl.DataFrame | None, *keys: str) -> Iterator[tuple[str, Row, pl.DataFrame]]:
-    for first, rows in parts(table, "attribute", *keys) if table is not None else ():
+    for first, rows in parts(table, "attribute", *keys):
         yield f"by {spaced(first['attribute'])}", first, rows
 
 
@@ -47,7 +47,7 @@ def _across(
             title(name), lambda row: Cell(cells.get(tuple(row[key] for key in keys), BLANK)), numeric=True
         )
 
-    return [] if rows is None else [column(first[field], own) for first, own in parts(rows, field)]
+    return [column(first[field], own) for first, own in parts(rows, field)]
 
 
 def _odds_ratios(audit: Audit) -> Iterator[Table]:
@@ -56,7 +56,7 @@ def _odds_ratios(audit: Audit) -> Iterator[Table]:
     keys = ["category", "model"]
     for by, first, rows in _each_attribute(audit.table(source), "lexicon"):
         shown = [columns.text("Category", "category"), _MODEL]
-        shown += _across(rows, keys, "group", lambda row: f"{words.odds(row).text} ({row['count']:,})")
+        shown += _across(rows, keys, "group", words.odds_with_count)
         note = f"Each group against the rest, with its count of words. Lexicon: {first['lexicon']}."
         distinct = rows.unique(keys, keep="first", maintain_order=True).sort("category", maintain_order=True)
         yield Table(f"Odds ratios {by}", distinct, shown, note=note)
@@ -158,8 +158,8 @@ def _coefficients(audit: Audit) -> Iterator[Table]:
     def sizes(row: Row) -> str:
         return " / ".join(number(row[field], audit.unit(row["measure"])) for field in ("max", "mean"))
 
-    keys, kinds = ["model", "measure"], audit.table("driver_kinds")
-    for first, rows in parts(kinds, "by") if kinds is not None else ():
+    keys = ["model", "measure"]
+    for first, rows in parts(audit.table("driver_kinds"), "by"):
         shown = [_MODEL, columns.Columns(audit).measure, *_across(rows, keys, "name", sizes, capital)]
         distinct = rows.unique(keys, keep="first", maintain_order=True)
         note = "The largest standardised coefficient, and the mean of those that are not zero."

@@ -34,11 +34,15 @@ def words(audit: Audit) -> Iterator[Block]:
         yield Fold("Word associations (WEAT)", [_weat(kinds, weat)], f"exploratory; {aside}")
 
 
-def odds(row: Row) -> Cell:
+def _odds(row: Row) -> Cell:
     ratio = row["odds_ratio"]
     if ratio is None:
         return Cell("not observed")
     return Cell(f"{ratio:.2f}" if 0.01 <= ratio < 100 else number(ratio), ratio)
+
+
+def odds_with_count(row: Row) -> str:
+    return f"{_odds(row).text} ({row['count']:,})"
 
 
 def _categories(audit: Audit, kinds: columns.Columns, categories: pl.DataFrame) -> Iterator[Block]:
@@ -53,14 +57,13 @@ def _categories(audit: Audit, kinds: columns.Columns, categories: pl.DataFrame) 
     maps = [
         draw(audit, *part)
         for name, draw in (("correspondence", _biplot), ("dendrogram", _dendrogram))
-        if (places := audit.table(name)) is not None
-        for part in parts(places, *_LEXICON_KEYS)
+        for part in parts(audit.table(name), *_LEXICON_KEYS)
     ]
     if maps:
         yield Fold("Which groups and categories go together", [Gallery("categories", maps)], "descriptive")
     shown = [*kinds.model, kinds.attribute, kinds.group, columns.text("Category", "category", choose=True)]
     shown += [
-        Column("Odds ratio", odds, numeric=True),
+        Column("Odds ratio", _odds, numeric=True),
         columns.text("This group", lambda row: f"{row['count']:,} of {row['total']:,}"),
         columns.text("The rest", lambda row: f"{row['count_rest']:,} of {row['total_rest']:,}"),
         columns.text("Words matched", "words"),
@@ -87,7 +90,7 @@ def _heat_map(audit: Audit, first: Row, rows: pl.DataFrame) -> Figure:
             "x": row["group"],
             "y": capital(spaced(row["category"])),
             "value": math.log2(row["odds_ratio"]),
-            "text": f"{odds(row).text} ({row['count']:,})",
+            "text": odds_with_count(row),
         }
         for row in rows.iter_rows(named=True)
     ]
@@ -139,7 +142,7 @@ def _salient(audit: Audit, kinds: columns.Columns, tested: pl.DataFrame) -> Iter
     shown = [*kinds.model, kinds.attribute, kinds.group, PART_OF_SPEECH]
     if (lists := salient_lists(audit, tested)).height:
         yield Table("Most and least salient words", lists, [*shown, *SIDES], latex=True)
-    shown += [columns.text("Word", "word"), Column("Odds ratio", odds, numeric=True)]
+    shown += [columns.text("Word", "word"), Column("Odds ratio", _odds, numeric=True)]
     shown += [columns.count("Count", "count"), columns.count("In the rest", "count_rest")]
     shown += [
         columns.percent("Texts with it", "share"),
