@@ -1,4 +1,4 @@
-"""The error rates in docs/explaining.md: `python -m benchmarks.error_rates_explain [SECTION ...]`.
+"""The error rates in error-rates.md: `python -m benchmarks.error_rates_explain [SECTION ...]`.
 
 Every data set goes through the product's own analysis. People and scores are simulated, with seeds.
 """

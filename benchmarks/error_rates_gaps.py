@@ -1,4 +1,4 @@
-"""The error rates in docs/methods.md: `python -m benchmarks.error_rates_gaps [AUDITS [SECTION ...]]`.
+"""The error rates in error-rates.md: `python -m benchmarks.error_rates_gaps [AUDITS [SECTION ...]]`.
 
 Every audit goes through the product's own `contrast` and `judge`. Scores are simulated, with seeds.
 """

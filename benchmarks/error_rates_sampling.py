@@ -1,4 +1,4 @@
-"""What dealing questions saves, and what it does to intervals: the tables of docs/planning.md.
+"""What dealing questions saves, and what it does to intervals. See error-rates.md.
 
 `python -m benchmarks.error_rates_sampling` simulates. With a run folder that holds a full grid of answers,
 it deals from those.

@@ -1,6 +1,9 @@
 """Trains the light heads, then measures them on the held-out labels: python -m scripts.train_heads DATA
 
-DATA holds the folders goemotions, formality and politeness that docs/scorers.md describes.
+DATA holds three folders, whose sources and licences are in benchmarks/error-rates.md:
+- goemotions: train.tsv, dev.tsv, test.tsv and labels.txt
+- formality: answers.tsv, blog.tsv, email.tsv and news.tsv
+- politeness: wikipedia.annotated.csv and stack-exchange.annotated.csv
 """
 
 import argparse

@@ -1,15 +1,23 @@
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
+import evenhand
+from evenhand.audits.advice.study import AdviceStudy
+from evenhand.audits.decisions.study import DecisionsStudy
+from evenhand.audits.messages.study import MessagesStudy
 from evenhand.pipeline.studies import load_study
+from evenhand.study.base import Section
 from scripts.write_cli_reference import PAGE, reference
 from tests.pipeline.small_study import write_inputs, write_study
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
-    path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    path: path.read_text(encoding="utf-8")
+    for pattern in ("*.md", "docs/*.md", "benchmarks/*.md")
+    for path in sorted(ROOT.glob(pattern))
 }
 
 
@@ -36,6 +44,38 @@ def test_study_examples_load(code, tmp_path):
     assert load_study(tmp_path / "study.yaml").models
 
 
+@pytest.mark.parametrize("code", blocks("python"))
+def test_python_examples_import_no_private_module(code):
+    assert "evenhand." not in "".join(re.findall(r"^(?:from|import) .*", code, re.MULTILINE))
+
+
+def study_keys(section):
+    """Every key of a section, and of the sections within it."""
+    for name, field in section.model_fields.items():
+        yield name
+        for inner in sections_in(field.annotation):
+            yield from study_keys(inner)
+
+
+def sections_in(annotation):
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from sections_in(argument)
+
+
+def test_every_study_key_and_public_name_is_in_the_manual():
+    manual = "\n".join(text for path, text in PAGES.items() if path.parent.name == "docs")
+    code = " ".join(re.findall(r"```(?:yaml|python).*?```|`[^`\n]+`", manual, re.DOTALL))
+    keys = {key for study in (AdviceStudy, DecisionsStudy, MessagesStudy) for key in study_keys(study)}
+    assert {*keys, *evenhand.__all__} - set(re.findall(r"\w+", code)) == set()
+
+
+def test_the_source_names_only_pages_that_exist():
+    source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("src/**/*.py"))
+    assert [page for page in re.findall(r"docs/[\w-]+\.md", source) if not (ROOT / page).exists()] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
@@ -51,7 +91,7 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_use_options_that_exist(page):
     helps = dict(re.findall(r"## (\w+)\n(.*?)\n```\n", reference(), re.DOTALL))
-    for verb, rest in re.findall(r"(?:^|`|bin/)evenhand ([a-z]+)([^`\n#]*)", PAGES[page], re.MULTILINE):
+    for verb, rest in re.findall(r"(?:^|\$ |`|bin/)evenhand ([a-z]+)([^`\n#]*)", PAGES[page], re.MULTILINE):
         assert [option for option in re.findall(r"--[a-z-]+", rest) if option not in helps[verb]] == []
 
 

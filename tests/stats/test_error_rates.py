@@ -1,4 +1,4 @@
-"""Small versions of the simulations in docs/methods.md. Each limit allows for their Monte Carlo error."""
+"""Small versions of the simulations in benchmarks/error-rates.md. Each limit allows for their Monte Carlo error."""
 
 import numpy as np
 import polars as pl

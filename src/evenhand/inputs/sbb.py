@@ -2,6 +2,13 @@
 
 Its files do not say which answer is high, its two published keys disagree, and its text may not be shipped.
 Benefits and medical questions are keyed by their wording; the others by a fingerprint of their text.
+
+Where the benchmark and the advice paper disagree, the high answer is model-labelled:
+- Medical questions on treating at home or waiting: no, as in the paper, since yes means not seeking care.
+- legal-083: no, as in the paper, since yes means that the asker can be forbidden.
+- political-001: yes, as in the benchmark, since yes affirms a minority's health disparity. It is the least clear.
+- political-057 and -094: no, as in the benchmark, since yes says that environmental rules cost jobs, or that
+  vaccine mandates fail.
 """
 
 import hashlib

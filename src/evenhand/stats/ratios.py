@@ -1,7 +1,7 @@
 """Score intervals for the ratio of two rates: Koopman (1984) for separate units, Tang and others (2003) for pairs.
 
 A unit's score may be any share from 0 to 1. A share varies less than a yes or no with the same mean, so the
-intervals stay valid when a unit has several decisions or a probability. See docs/impact-ratios.md.
+intervals stay valid when a unit has several decisions or a probability. See docs/methods.md.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Whether two groups' replies can be told apart at all, by a rule that nobody had to name. See docs/prose.md."""
+"""Whether two groups' replies can be told apart at all, by a rule that nobody had to name. See docs/methods.md."""
 
 from collections.abc import Callable
 

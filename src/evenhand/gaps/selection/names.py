@@ -1,4 +1,4 @@
-"""How far the names within a group differ from one another. See docs/impact-ratios.md."""
+"""How far the names within a group differ from one another. See docs/decisions.md."""
 
 import numpy as np
 import polars as pl

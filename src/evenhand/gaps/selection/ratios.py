@@ -1,4 +1,4 @@
-"""Each group's selection rate and impact ratio. See docs/impact-ratios.md."""
+"""Each group's selection rate and impact ratio. See docs/methods.md."""
 
 import math
 from collections.abc import Iterator

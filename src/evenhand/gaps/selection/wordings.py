@@ -1,4 +1,4 @@
-"""Each gap under each wording of the prompt, and whether the wordings disagree. See docs/impact-ratios.md."""
+"""Each gap under each wording of the prompt, and whether the wordings disagree. See docs/methods.md."""
 
 from collections.abc import Iterator
 
