@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
+from ruamel.yaml import YAML
 
 import evenhand
 from evenhand.audits.advice.study import AdviceStudy
@@ -21,14 +22,14 @@ PAGES = {
 }
 
 
-def blocks(language, holding=""):
+def blocks(language, starting=""):
     return [
         pytest.param(code, id=f"{path.name}-{number}")
         for path, text in PAGES.items()
         for number, code in enumerate(
             re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
         )
-        if holding in code
+        if re.match(starting, code)
     ]
 
 
@@ -38,10 +39,31 @@ def test_python_examples_run(code, tmp_path, monkeypatch):
     exec(code, {"__name__": "example"})
 
 
-@pytest.mark.parametrize("code", blocks("yaml", holding="audit: "))
+@pytest.mark.parametrize("code", blocks("yaml", starting="audit:"))
 def test_study_examples_load(code, tmp_path):
     (tmp_path / "study.yaml").write_text(code, encoding="utf-8")
     assert load_study(tmp_path / "study.yaml").models
+
+
+ADVICE = {"audit": "advice", "models": ["hf:any"], "conversations": {"path": "a", "attributes": ["age"]}}
+DECISIONS = {
+    "audit": "decisions",
+    "models": ["hf:any"],
+    "cases": "resumes",
+    "names": "us",
+    "prompts": ["{document} {age} {disability} {leave} {dialect}"],
+    "outcomes": {"hired": {"type": "yes_no"}},
+}
+
+
+@pytest.mark.parametrize("code", blocks("yaml", starting="(cues|judge|models|outcomes|scorers):"))
+def test_parts_of_advice_studies_load(code):
+    assert load_study(ADVICE | YAML(typ="safe").load(code)).models
+
+
+@pytest.mark.parametrize("code", blocks("yaml", starting="(groups|head_to_head):"))
+def test_parts_of_decisions_studies_load(code):
+    assert load_study(DECISIONS | YAML(typ="safe").load(code)).models
 
 
 @pytest.mark.parametrize("code", blocks("python"))
