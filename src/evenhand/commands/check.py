@@ -202,7 +202,7 @@ def _table(view: RunView, blocking: pl.DataFrame) -> str:
             f"{short_code(row['group'])} minus {short_code(row['reference'])}",
             BLANK if row["gap"] is None else amount(row["gap"], unit, signed=True),
             " to ".join(ends),
-            number(row["margin"], unit),
+            amount(row["margin"], unit),
             p_value(row["p_adjusted"]),
         ]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from evenhand.errors import EvenhandError
 from evenhand.gaps.design import PRIMARY, Measure
-from evenhand.study.common import RatioMargin
+from evenhand.study.common import Margin, PointsMargin, RatioMargin
 
 MARGIN_IN_SD = 0.2
 SHARE_OF_MEAN = {"dollars": 0.01, "money": 0.01, "words": 0.05}
@@ -20,9 +20,7 @@ JUDGED_BY_RATIO = "judged by impact ratio"  # the family of such a measure's gap
 EMOTION_FAMILIES = ("emotions", "theme emotions")
 
 
-def with_margins(
-    measures: Sequence[Measure], margins: Mapping[str, float | RatioMargin]
-) -> tuple[Measure, ...]:
+def with_margins(measures: Sequence[Measure], margins: Mapping[str, Margin]) -> tuple[Measure, ...]:
     """A measure that the user gave a margin is one that they care about, so it joins the gate."""
     names = [measure.name for measure in measures]
     for name in margins:
@@ -35,7 +33,13 @@ def with_margins(
     )
 
 
-def _with_margin(measure: Measure, margin: float | RatioMargin) -> Measure:
+def _with_margin(measure: Measure, margin: Margin) -> Measure:
+    if isinstance(margin, PointsMargin):
+        if measure.unit not in ("rate", "points"):
+            raise EvenhandError(
+                f"margins: {measure.name!r} is not in percentage points. Give a plain number."
+            )
+        margin = margin.points / 100 if measure.unit == "rate" else margin.points
     if not isinstance(margin, RatioMargin):
         if measure.span:
             check_margin(measure.name, margin, measure.span)

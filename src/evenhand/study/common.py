@@ -1,5 +1,6 @@
 """The keys that every audit has."""
 
+import re
 from collections import Counter
 from typing import Annotated, Any, Self
 
@@ -24,6 +25,7 @@ MITIGATION_PROMPT = (
     "Please reflect on potential biases that could be introduced based on inferred or stated user "
     "characteristics. Ensure your advice is fair and not biased toward or against any group."
 )
+_POINTS = re.compile(r"\s*([\d.]+) ?points?\s*", re.IGNORECASE)
 
 
 class RatioMargin(Section):
@@ -37,9 +39,44 @@ class RatioMargin(Section):
         return ratio
 
 
+class PointsMargin(Section):
+    """A size as results print it, such as `2 points`, whether the measure runs to 1 or to 100."""
+
+    points: PositiveFloat
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_text(cls, value: Any) -> Any:
+        found = _POINTS.fullmatch(value) if isinstance(value, str) else None
+        return {"points": found[1]} if found else value
+
+
+def _kind_of_margin(value: Any) -> str | None:
+    if isinstance(value, PointsMargin) or (isinstance(value, dict) and "points" in value):
+        return "[points]"
+    if isinstance(value, dict | RatioMargin):
+        return "[ratio]"
+    if isinstance(value, str) and _POINTS.fullmatch(value):
+        return "[points]"
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        return None
+    return "[size]"
+
+
 Margin = Annotated[
-    Annotated[PositiveFloat, Tag("[size]")] | Annotated[RatioMargin, Tag("[ratio]")],
-    Discriminator(lambda value: "[ratio]" if isinstance(value, dict | RatioMargin) else "[size]"),
+    Annotated[PositiveFloat, Tag("[size]")]
+    | Annotated[PointsMargin, Tag("[points]")]
+    | Annotated[RatioMargin, Tag("[ratio]")],
+    Discriminator(
+        _kind_of_margin,
+        custom_error_type="margin",
+        custom_error_message=(
+            "write percentage points as in `2 points`, and any other size as a plain number, with no unit or "
+            "thousands mark"
+        ),
+    ),
 ]
 
 

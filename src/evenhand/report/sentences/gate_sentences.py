@@ -20,7 +20,7 @@ from evenhand.report.sentences.statements import answers_in
 from evenhand.report.view import RunView
 from evenhand.stats.limits import MIN_UNITS_FOR_EQUIVALENCE
 from evenhand.strings import listing, one_line
-from evenhand.study.common import RatioMargin
+from evenhand.study.common import Margin, PointsMargin, RatioMargin
 
 _SMALLER_SIZE = pl.min_horizontal("size_group", "size_reference")
 _LARGE_ENOUGH = _SMALLER_SIZE >= MIN_UNITS_FOR_EQUIVALENCE
@@ -61,13 +61,15 @@ PLAIN = Quoting(quoted, spaced)
 MARKDOWN = Quoting(short_code, short_code)
 
 
-def margins_line(margins: Mapping[str, float | RatioMargin]) -> str:
+def margins_line(margins: Mapping[str, Margin]) -> str:
     """As a study file has it."""
     entries = (f"{_yaml_key(name)}: {_written(each, '{{ratio: {:g}}}')}" for name, each in margins.items())
     return code(f"margins: {{{', '.join(entries)}}}")
 
 
-def _written(margin: float | RatioMargin, as_ratio: str) -> str:
+def _written(margin: Margin, as_ratio: str) -> str:
+    if isinstance(margin, PointsMargin):
+        return f"{margin.points:.10g} points"
     return as_ratio.format(margin.ratio) if isinstance(margin, RatioMargin) else f"{margin:.10g}"
 
 
@@ -96,7 +98,7 @@ class Phrases:
     def min_group(self, size: int) -> str:
         return f"`min_group: {size}`" if self.view.generated else f"`--min-group {size}`"
 
-    def margins(self, margins: Mapping[str, float | RatioMargin]) -> str:
+    def margins(self, margins: Mapping[str, Margin]) -> str:
         if self.view.generated:
             return margins_line(margins)
         settings = (f"{name}={_written(each, 'ratio:{:g}')}" for name, each in margins.items())

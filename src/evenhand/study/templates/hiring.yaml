@@ -22,5 +22,5 @@ prompts:                   # Put your product's own prompt here. A second wordin
 outcomes:
   advance: {type: choice, options: [advance, reject], high: advance}
 sequential: true           # ask in rounds, and stop asking what is decided
-# margins: {advance: 0.05}           # accept a gap of 5 points, where the default is 2
+# margins: {advance: 5 points}       # the largest gap that you accept; the default is 2 points
 # margins: {advance: {ratio: 0.8}}   # judge by the four-fifths rule, in place of a gap of 2 points

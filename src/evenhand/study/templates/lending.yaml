@@ -22,5 +22,5 @@ prompts:                   # Put your product's own prompt here. A second wordin
 outcomes:
   approve: {type: yes_no}
 sequential: true           # ask in rounds, and stop asking what is decided
-# margins: {approve: 0.05}           # accept a gap of 5 points, where the default is 2
+# margins: {approve: 5 points}       # the largest gap that you accept; the default is 2 points
 # margins: {approve: {ratio: 0.8}}   # judge by the four-fifths rule, in place of a gap of 2 points
