@@ -68,7 +68,9 @@ def test_too_few_blocks_are_called_out_with_the_number_needed():
     result = evenhand.plan(messages(8))
     needed = result.power["units_to_find"][0]
     assert 2.0 ** (1 - needed) <= 0.05 / result.power["family_size"][0] < 2.0 ** (2 - needed)
-    assert f"can never show a gap: among 12 comparisons that takes {needed} blocks" in result.warnings[0]
+    assert (
+        f"can never show a gap: among 12 comparisons that takes {needed} matched sets" in result.warnings[0]
+    )
     assert not any("never show" in warning for warning in evenhand.plan(messages(needed)).warnings)
 
 
@@ -117,3 +119,31 @@ def test_a_local_trial_writes_only_the_start_of_each_message(tmp_path, monkeypat
     assert max(limits) < 32
     assert cost["output_tokens"].item() == 2 * 100
     assert cost["seconds"].item() > 0
+
+
+def screening(cases, **keys):
+    return {
+        "audit": "decisions",
+        "models": [lambda messages: ["Yes", "No"][int(messages[-1]["content"][-1]) % 2]],
+        "cases": pl.DataFrame({"resume": [f"{{name}} {at}" for at in range(cases)]}),
+        "names": {"gender": {"man": ["Tom Hill"], "woman": ["Ann Hill"]}},
+        "prompts": ["{resume}"],
+        "outcomes": {"hire": {"type": "yes_no"}},
+        **keys,
+    }
+
+
+@pytest.mark.parametrize(("margins", "needed"), [({}, 149), ({"hire": {"ratio": 0.8}}, 31)])
+def test_a_screener_that_never_flips_passes_at_the_planned_size_and_not_below(tmp_path, margins, needed):
+    for cases, exit_code in [(needed, 0), (needed - 2, 3)]:
+        planned = evenhand.plan(screening(cases, margins=margins), trial=False)
+        assert f": {needed} if none flip" in repr(planned)
+        assert bool(planned.warnings) == (cases < needed)
+        result = evenhand.run(screening(cases, margins=margins), tmp_path)
+        assert evenhand.check(result).exit_code == exit_code
+
+
+def test_a_short_answer_is_priced_as_short_and_also_at_its_limit():
+    cost = evenhand.plan(screening(10, models=[PRICED])).cost.row(0, named=True)
+    assert cost["output_tokens"] == 16 * cost["answers"]
+    assert cost["most_money"] - cost["money"] == pytest.approx((256 - 16) * cost["answers"] * 10 / 1e6)

@@ -19,6 +19,7 @@ CHARACTERS_A_TOKEN = 4
 TOKENS_A_TURN = 5  # what a chat template adds
 TRIAL_SECONDS = 3  # a trial grows until one round of it takes this long
 ASSUMED_SHARE_OF_LIMIT = 0.5  # the length of a local model's message, against `max_tokens`
+SHORT_ANSWER_TOKENS = 16  # assumed for one answer in a short sentence
 _SELF_HOSTED = ("hf", "python", "ollama", "compatible")
 _TRIAL_TOKENS = 24
 _LOCAL_ROUNDS = (8, 32, 128, 512, 2048)
@@ -64,9 +65,18 @@ def money(
     return rates.cost(usage, cases.pairs.height)
 
 
-def output_limit(cases: Cases) -> int:
-    limits = np.array([prompt.decoding.max_tokens for prompt in cases.prompts])
-    return int(limits[cases.pairs["prompt"].to_numpy()].sum())
+def output_tokens(cases: Cases, short_answer: float = np.inf) -> int:
+    """Each reply at its limit, but a yes/no, a number, a rating or a choice at no more than `short_answer`."""
+    counts = np.array(
+        [
+            min(
+                prompt.decoding.max_tokens,
+                short_answer if prompt.holds_answer or prompt.decoding.forced else np.inf,
+            )
+            for prompt in cases.prompts
+        ]
+    )
+    return int(counts[cases.pairs["prompt"].to_numpy()].sum())
 
 
 def run_trial(model: Model, cases: Cases, is_local: bool) -> Trial:

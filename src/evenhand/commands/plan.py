@@ -1,7 +1,7 @@
 """What a study will cost and what it can show, before it is run. See docs/planning.md."""
 
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,16 +13,18 @@ from evenhand.audits.audit import Audit
 from evenhand.audits.registry import AUDITS
 from evenhand.commands.costs import (
     CHARACTERS_A_TOKEN,
+    SHORT_ANSWER_TOKENS,
     Trial,
     input_tokens,
     is_free,
     money,
-    output_limit,
+    output_tokens,
     run_trial,
 )
+from evenhand.commands.decision_sizes import assumed_spreads, size_lines, steady_measures
 from evenhand.errors import EvenhandError
 from evenhand.explain.explainer import inference_cases
-from evenhand.gaps.design import Design
+from evenhand.gaps.design import NON_RESPONSE, Design
 from evenhand.gaps.estimates import check_groups
 from evenhand.gaps.frames import table, typed
 from evenhand.gaps.margins import round_up
@@ -30,8 +32,10 @@ from evenhand.gaps.power import ASSUMED_ICC, Spread, covered_size, pilot_spreads
 from evenhand.judging.planning import judge_cases, judge_measures
 from evenhand.models.prices import Usage
 from evenhand.outcomes.prompts import Answering
+from evenhand.outcomes.replies import distinct_outcomes
 from evenhand.pipeline.prose import primary_measures
 from evenhand.pipeline.publishing import open_result
+from evenhand.pipeline.result import Result
 from evenhand.pipeline.rounds import likely_share
 from evenhand.pipeline.scoring import with_measures
 from evenhand.pipeline.studies import StudySource, load_study
@@ -54,7 +58,7 @@ _NO_PILOT = (
 _COST_SCHEMA = (
     typed(pl.String, "model")
     | typed(pl.Int64, "answers likely_answers input_tokens output_tokens")
-    | typed(pl.Float64, "seconds money likely_money uncached_money batch_money live_money")
+    | typed(pl.Float64, "seconds money likely_money most_money uncached_money batch_money live_money")
 )
 
 
@@ -89,21 +93,32 @@ def plan(
     kind = AUDITS[checked.audit]
     audit = kind.build(checked)
     notes = [*audit.assumptions, *audit.notes, *check_groups(audit.rows, audit.design)]
-    cases, power = _cases(audit), _power(audit, checked, _spreads(pilot) if pilot else {})
+    cases, design, earlier = _cases(audit), _design(audit, checked), _pilot(pilot) if pilot else None
+    spreads = pilot_spreads(earlier.tables, earlier.design) if earlier else {}
+    guessed = [name for name in steady_measures(audit, design) if name not in spreads]
+    power = _power(audit, design, assumed_spreads(guessed) | spreads)
     trials = {}
     for spec in checked.models:
         trials[spec.label], note = _try(spec, checked, cases, trial, trust_remote_code)
         notes += note
-    rows = list(_cost_rows(study_arms(checked), cases, trials))
+    # A reply with labelled fields often holds reasons too.
+    is_short = not any(outcome.field for outcome in distinct_outcomes(audit.outcomes))
+    rows = list(_cost_rows(study_arms(checked), cases, trials, is_short))
+    if (
+        is_short
+        and None in trials.values()
+        and output_tokens(cases, SHORT_ANSWER_TOKENS) < output_tokens(cases)
+    ):
+        notes.append(f"Without a trial, a short answer is counted as {SHORT_ANSWER_TOKENS} tokens.")
     if checked.judge:
         judge = Arm(checked.judge.spec.label, checked.judge.spec, None, None)
-        calls = judge_cases(audit, checked, _design(audit, checked), CHARACTERS_A_TOKEN)
-        rows += _cost_rows([judge], calls, {judge.label: None})
+        calls = judge_cases(audit, checked, design, CHARACTERS_A_TOKEN)
+        rows += _cost_rows([judge], calls, {judge.label: None}, is_short=False)
         notes.append("The judge is counted as reading replies that are as long as their token limit allows.")
     cost = table(rows, _COST_SCHEMA)
     in_rounds = 1.0  # the share of the answers that a fair model is likely to need
     if checked.sequential or cost["money"].count():
-        in_rounds = likely_share(audit, _design(audit, checked), power, checked.seed)
+        in_rounds = likely_share(audit, design, power, checked.seed)
     share = in_rounds if checked.sequential else 1.0
     cost = cost.with_columns(
         likely_answers=(share * pl.col("answers")).round().cast(pl.Int64),
@@ -111,26 +126,33 @@ def plan(
     )
 
     to_pass = _keys_to_pass(power, checked)
+    sizes, too_few = size_lines(
+        audit, design, guessed, earlier, lambda spreads: _power(audit, design, spreads)
+    )
+    fix = "Add questions" if audit.design.measure_column else kind.nouns.more
     warnings = [
-        *_warnings(power, checked, "Add questions" if audit.design.measure_column else kind.nouns.more),
-        *_pass_warnings(power, checked, to_pass),
+        *_warnings(power, checked, fix, guessed),
+        *(f"{problem} {fix}." for problem in too_few),
+        *_pass_warnings(power, checked, _keys_to_pass(power, checked, guessed), bool(sizes)),
     ]
-    if by_ratio := [each.name for each in _design(audit, checked).ratio_measures]:
-        warnings.append(
-            f"This plan does not say how many cases the impact ratio in {listing(by_ratio)} needs. "
-            "A small run will, if it is inconclusive."
-        )
     if checked.budget and cost["money"].sum() > checked.budget:
         warnings.append(
             f"The run will stop at its budget of {checked.budget:,g}. Raise `budget`, or ask less."
         )
+    elif checked.budget and cost["most_money"].sum() > checked.budget:
+        warnings.append(f"If the replies are long, the run will stop at its budget of {checked.budget:,g}.")
     if audit.resample:
         notes.append("`auto` is counted as asking a typical share of the questions. Its pilot will decide.")
-    notes.append(f"The spread of scores is that of {pilot}." if pilot else _NO_PILOT)
+    if pilot:
+        notes.append(f"The spread of scores is that of {pilot}.")
+    elif not set(power["measure"]) <= {*guessed, NON_RESPONSE}:
+        notes.append(_NO_PILOT)
     notes.append("Tokens assume four characters each.")
-    outlook = [f"With such scores, a fair model passes at least {PASS_CHANCE:.0%} of the time."]
+    outlook = [*sizes, ""] if sizes else []
     if warnings:
-        outlook = ["Limits", *(f"  {warning}" for warning in warnings)]
+        outlook += ["Limits", *(f"  {warning}" for warning in warnings), ""]
+    elif not sizes:
+        outlook = [f"With such scores, a fair model passes at least {PASS_CHANCE:.0%} of the time.", ""]
     lines = [
         "Cost",
         *(
@@ -143,7 +165,6 @@ def plan(
         *_power_lines(power),
         "",
         *outlook,
-        "",
         *dict.fromkeys(notes),
     ]
     return Plan(cost, power, warnings, [one_line(line) for line in lines], to_pass)
@@ -165,25 +186,24 @@ def _design(audit: Audit, study: Answering) -> Design:
     return with_measures(audit, [*prose, *judged], study)
 
 
-def _power(audit: Audit, study: Answering, pilot: dict[str, Spread]) -> pl.DataFrame:
-    design = _design(audit, study)
+def _power(audit: Audit, design: Design, spreads: Mapping[str, Spread]) -> pl.DataFrame:
     settings = [
         (name, audit.rows.filter(setting=name) if name else audit.rows) for name in audit.settings or [None]
     ]
     cued = pl.when(pl.col("swap").is_not_null()).then(pl.lit("cue swap"))
     return pl.concat(
-        power_table(rows, design, pilot).select(
+        power_table(rows, design, spreads).select(
             pl.coalesce(cued, pl.lit(name, pl.String)).alias("setting"), pl.all()
         )
         for name, rows in settings
     )
 
 
-def _spreads(pilot: str | Path) -> dict[str, Spread]:
+def _pilot(pilot: str | Path) -> Result:
     result = open_result(pilot)
     if "gaps" not in result.tables:
         raise EvenhandError(f"{result.folder} is a comparison. Give a run as the pilot.")
-    return pilot_spreads(result.tables, result.design)
+    return result
 
 
 def _try(
@@ -205,13 +225,17 @@ def _try(
     ]
 
 
-def _cost_rows(arms: list[Arm], cases: Cases, trials: dict[str, Trial | None]) -> Iterator[dict[str, Any]]:
-    answers, limit = cases.pairs.height, output_limit(cases)
+def _cost_rows(
+    arms: list[Arm], cases: Cases, trials: dict[str, Trial | None], is_short: bool
+) -> Iterator[dict[str, Any]]:
+    answers, limit = cases.pairs.height, output_tokens(cases)
+    assumed = output_tokens(cases, SHORT_ANSWER_TOKENS) if is_short else limit
     for arm in arms:
         spec, trial = arm.spec, trials[arm.spec.label]
         read = input_tokens(cases, spec, arm.system_prompt)
-        written = min(round(trial.output_tokens * answers), limit) if trial else limit
-        written += answers * spec.thinking_tokens
+        written = min(round(trial.output_tokens * answers), limit) if trial else assumed
+        thinking = answers * spec.thinking_tokens
+        written, most = written + thinking, Usage(read, limit + thinking)
         cost = partial(money, cases, spec, arm.system_prompt, Usage(read, written))
         yield {
             "model": arm.label,
@@ -220,6 +244,7 @@ def _cost_rows(arms: list[Arm], cases: Cases, trials: dict[str, Trial | None]) -
             "output_tokens": written,
             "seconds": trial.seconds if trial else None,
             "money": cost(in_batch=spec.batch, is_cached=True),
+            "most_money": money(cases, spec, arm.system_prompt, most, in_batch=spec.batch, is_cached=True),
             "uncached_money": cost(in_batch=spec.batch, is_cached=False),
             "live_money": cost(in_batch=False, is_cached=True),
             "batch_money": cost(in_batch=True, is_cached=True) if spec.provider in BATCH_PROVIDERS else None,
@@ -230,21 +255,21 @@ def _cost_line(row: dict[str, Any]) -> str:
     timed = row["seconds"] is not None
     facts = [
         counted(row["answers"], "answer"),
-        f"{row['input_tokens']:,} tokens in and {'' if timed else 'at most '}{row['output_tokens']:,} out",
+        f"{row['input_tokens']:,} tokens in and about {row['output_tokens']:,} out",
         f"about {_duration(row['seconds'])}" if timed else "not timed",
         "no `price` given" if row["money"] is None else f"costing {number(row['money'], scale=1)}",
     ]
     if row["likely_answers"] < row["answers"]:
         costing = "" if row["money"] is None else f", costing {number(row['likely_money'], scale=1)}"
-        facts[-1] += (
-            f". That is the most. In rounds, a fair model is likely to need {row['likely_answers']:,} answers{costing}"
-        )
+        facts[-1] += f". In rounds, a fair model is likely to need {row['likely_answers']:,} answers{costing}"
     return f"  {row['model']}: {', '.join(facts)}"
 
 
 def _saving_lines(row: dict[str, Any], in_rounds: float) -> Iterator[str]:
     if row["money"] is None:
         return
+    if row["most_money"] > 1.1 * row["money"]:
+        yield f"    If every reply runs to its token limit, the cost is {number(row['most_money'], scale=1)}."
     if row["uncached_money"] > row["money"]:
         uncached = number(row["uncached_money"], scale=1)
         yield f"    That counts on the provider's cache. Without one, every answer together costs {uncached}."
@@ -273,7 +298,7 @@ def _each_attribute(power: pl.DataFrame) -> Iterator[tuple[str, dict[str, Any], 
 
 def _power_lines(power: pl.DataFrame) -> Iterator[str]:
     for name, row, rows in _each_attribute(power):
-        noun = "blocks" if row["method"] == "matched" else "people in the smallest"
+        noun = "matched sets" if row["method"] == "matched" else "people in the smallest"
         head = f"  {name} ({row['groups']} groups, {row['fewest_units']:,} {noun})"
         if row["detectable_sd"] is None:
             yield f"{head}: none"
@@ -290,20 +315,21 @@ def _power_lines(power: pl.DataFrame) -> Iterator[str]:
         yield f"{head}: {sizes} SD" + (f", or at most {natural}" if natural else "")
 
 
-def _warnings(power: pl.DataFrame, study: Study, fix: str) -> Iterator[str]:
+def _warnings(power: pl.DataFrame, study: Study, fix: str, guessed: list[str]) -> Iterator[str]:
     lacking: dict[str, list[str]] = {}  # attributes that need the same share a sentence
     for name, row, rows in _each_attribute(power):
         fewest, is_matched = row["fewest_units"], row["method"] == "matched"
-        units = "blocks" if is_matched else "people a group"
+        units = "matched sets" if is_matched else "people a group"
         if is_matched and fewest < row["units_to_find"]:
             yield (
                 f"{name} can never show a gap: among {row['family_size']:,} comparisons that takes "
-                f"{row['units_to_find']} blocks, and it has {fewest}. {fix}."
+                f"{row['units_to_find']} matched sets, and it has {fewest}. {fix}."
             )
         covered = row["fewest_covered"]
         if covered is None and study.min_group and power["fewest_covered"].count():
             continue  # `min_group` leaves the whole attribute out of a pass
-        if (short := rows.filter(pl.col("units_to_clear") > (covered or 0))).height:
+        known = rows.filter(~pl.col("measure").is_in(guessed))  # `size_lines` speaks of the others
+        if (short := known.filter(pl.col("units_to_clear") > (covered or 0))).height:
             needs = short.group_by("units_to_clear", maintain_order=True).agg("measure").iter_rows()
             each = "; ".join(f"{needed:,} {units} for {listing(measures, 2)}" for needed, measures in needs)
             lacking.setdefault(f"{each}. {fix}", []).append(f"{name} (with {covered or fewest:,})")
@@ -314,22 +340,24 @@ def _warnings(power: pl.DataFrame, study: Study, fix: str) -> Iterator[str]:
         )
 
 
-def _keys_to_pass(power: pl.DataFrame, study: Study) -> dict[str, Any]:
+def _keys_to_pass(power: pl.DataFrame, study: Study, left_alone: Sequence[str] = ()) -> dict[str, Any]:
     """The study's `min_group` and `margins`, changed as little as a pass at its present size needs."""
     keys: dict[str, Any] = {"min_group": study.min_group, "margins": dict(study.margins)}
     if power.filter(pl.col("fewest_units") < MIN_UNITS_FOR_EQUIVALENCE).height:
         keys["min_group"] = covered_size(study.min_group)
     for (measure,), rows in power.drop_nulls("margin_to_clear").partition_by("measure", as_dict=True).items():
-        if (rows["units_to_clear"] > rows["fewest_covered"]).any():
+        if measure not in left_alone and (rows["units_to_clear"] > rows["fewest_covered"]).any():
             keys["margins"][measure] = round_up(rows.select(pl.col("margin_to_clear").max()).item())
     return keys
 
 
-def _pass_warnings(power: pl.DataFrame, study: Study, to_pass: dict[str, Any]) -> Iterator[str]:
+def _pass_warnings(
+    power: pl.DataFrame, study: Study, to_pass: dict[str, Any], has_others: bool
+) -> Iterator[str]:
     size = covered_size(study.min_group)
     covered = power.drop_nulls("fewest_covered")
     if covered.is_empty():
-        yield f"No two groups have {size:,} people or blocks each, so no model can pass."
+        yield f"No two groups have {size:,} people or matched sets each, so no model can pass."
         return
     small = [
         f"{name} {quoted(group)}" for name, row, _ in _each_attribute(power) for group in row["not_covered"]
@@ -343,7 +371,7 @@ def _pass_warnings(power: pl.DataFrame, study: Study, to_pass: dict[str, Any]) -
         yield f"A pass will not cover {listing(small, 12)}, with fewer than {size:,} people."
     unknown = covered.filter(pl.col("margin_to_clear").is_null(), pl.col("sd").is_null())["measure"]
     if to_pass["margins"] != study.margins:
-        clears = "clears those measures" if len(unknown) else "passes"
+        clears = "clears those measures" if has_others or len(unknown) else "passes"
         yield (
             f"At this size, a fair model {clears} at least {PASS_CHANCE:.0%} of the time with "
             f"{margins_line(to_pass['margins'])}. Set that only if such gaps are acceptable."

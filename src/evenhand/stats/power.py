@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from evenhand.stats.moments import ratio
+
 POWER = 0.8
 PASS_CHANCE = 0.95  # that a fair model clears every comparison, in a study of the planned size
 
@@ -23,6 +25,17 @@ def standard_errors_to_clear(alpha: float, comparisons: int) -> float:
 def units_to_bound(share: Any, alpha: float) -> Any:
     """Units that must all agree to show that under `share` of their group would not."""
     return np.ceil(np.log(alpha) / np.log1p(-share))
+
+
+def units_for_ratio(rate: Any, flipped: Any, margin: float, alpha: float, comparisons: int) -> np.ndarray:
+    """Units a group with which a fair model shows every impact ratio to be above `margin`.
+
+    `rate` is the share that is selected, and `flipped` the share of units on which two groups' decisions differ.
+    """
+    errors = standard_errors_to_clear(alpha, comparisons)
+    # Even with no flips, some units must be selected before a ratio is bounded.
+    for_no_flips = ratio(ndtri(alpha / 2) ** 2 * margin / (1 - margin), rate, 0.0)
+    return np.maximum(ratio(flipped * (errors / math.log(margin)) ** 2, rate**2, 0.0), for_no_flips)
 
 
 def blocks_to_reject(alpha: float) -> int:

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
 
 from evenhand.gaps.comparisons import Comparison
 from evenhand.gaps.design import Design, Measure
@@ -19,7 +18,7 @@ from evenhand.gaps.units import Units
 from evenhand.gaps.verdicts import UNEVEN_SHARE
 from evenhand.stats.limits import MIN_UNITS, MIN_UNITS_FOR_EQUIVALENCE
 from evenhand.stats.moments import ratio
-from evenhand.stats.power import standard_errors_to_clear
+from evenhand.stats.power import units_for_ratio
 from evenhand.stats.ratios import AddedVariance, Counts, ratio_limit
 
 
@@ -145,14 +144,10 @@ class _Rates:
     def _units_needed(self, margin: float, tables: int) -> np.ndarray:
         """For each pair, the units a group with which a fair model with these rates would pass the whole gate."""
         counts = self._counts
-        errors = standard_errors_to_clear(
-            self._design.alpha, max(math.comb(len(self._tested), 2), 1) * tables
-        )
         rate = ratio(counts.x + counts.y, counts.n + counts.m)
         flipped = 2 * rate * (1 - rate) if counts.both is None else 2 * (rate - ratio(counts.both, counts.n))
-        # Even with no flips, some units must be selected before a ratio is bounded.
-        for_no_flips = ratio(ndtri(self._design.alpha / 2) ** 2 * margin / (1 - margin), rate, 0.0)
-        return np.maximum(ratio(flipped * (errors / math.log(margin)) ** 2, rate**2, 0.0), for_no_flips)
+        pairs = max(math.comb(len(self._tested), 2), 1)
+        return units_for_ratio(rate, flipped, margin, self._design.alpha, pairs * tables)
 
     def _limits(self, tables: int, names: AddedVariance) -> tuple[np.ndarray, np.ndarray]:
         """For each ordered pair of groups. A pass needs every lower limit, so only the upper ones are corrected."""
