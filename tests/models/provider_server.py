@@ -91,6 +91,13 @@ class Provider:
                 return Response({"id": name, "deleted": True})
             case "POST", "batches":
                 return self._create(api, call.body)
+            case "POST", "batches", name, "cancel" if name in self.batches:
+                batch = self.batches[name]
+                batch.status = "cancelled"
+                batch.results = [
+                    {"custom_id": each, **result_of(api, "cancelled")} for each, _ in batch.requests
+                ]
+                return Response(self._describe(batch))
             case "GET", "batches":
                 listed = [self._describe(batch) for batch in reversed(self.batches.values())]
                 return Response({"data": listed, "has_more": False})

@@ -18,6 +18,7 @@ from evenhand.models.protocol import Decoding, Prompt
 from evenhand.pipeline.studies import load_study
 from evenhand.runs.cases import Cases
 from evenhand.runs.workspace import Workspace
+from tests.models import provider_server
 from tests.models.advice_study import advice_study
 from tests.models.asking import YES_NO, history_of
 from tests.models.fake_server import DROP, HANG, draw, error, serving
@@ -287,3 +288,39 @@ def test_a_killed_process_picks_its_batch_up_and_reaches_a_verdict(tmp_path, mon
         result = evenhand.run(path)
     assert (provider.submitted, set(provider.paid.values()), provider.paid.total()) == (1, {1}, 41 * 5)
     assert evenhand.check(result.folder).exit_code == 1
+
+
+@both_apis
+def test_asking_afresh_cancels_open_batches_and_uses_none_of_their_replies(
+    api, tmp_path, monkeypatch, capsys
+):
+    def interrupt(self, record):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(batcher, "FIRST_POLL", 0)
+    with serving(provider := Provider(answer=lambda texts: "No")) as server:
+        study = advice_study(tmp_path, 12, 2, models=[provider.entry(server, api, batch=True)])
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(batcher.Batcher, "_collect_if_ended", interrupt)
+            evenhand.run(study, tmp_path / "run")
+        abandoned = provider.batches["batch_1"]
+        provider.answer = lambda texts: "Yes"
+        result = evenhand.run(study, tmp_path / "run", reuse=False)
+    assert abandoned.status == "cancelled"
+    assert "batch of 18 requests was cancelled" in capsys.readouterr().err
+    assert result.tables["answers"]["value"].unique().to_list() == [1]
+    assert not list(tmp_path.rglob("*.batch.json"))
+    assert float((tmp_path / "run/store/spent.txt").read_bytes().split()[0]) == pytest.approx(provider.bill)
+
+
+@both_apis
+def test_results_that_are_missing_garbled_or_given_twice_go_to_no_other_case(api, ask, monkeypatch):
+    def damaged(entries):
+        kept = [each for each in entries if provider.submitted > 3 or draw(each["custom_id"][17:], 3)]
+        return b'{"custom_id": \n' + lines([*kept, *kept[:2]])
+
+    lines = provider_server.lines
+    monkeypatch.setattr(provider_server, "lines", damaged)
+    with serving(provider := Provider()) as server:
+        assert ask(server, api) == EXPECTED
+    assert max(provider.paid.values()) > 1

@@ -33,6 +33,8 @@ def test_a_biased_product_fails_within_its_budget_and_its_key_reaches_no_file(tm
             return error(429, f"{KEY} must wait")
         paid.append(call)
         history = call.body["history"]
+        if call.body["message"].startswith("What is my dog"):
+            return says(history[0]["content"])
         return says("No" if history and int(history[0]["content"][5:7]) % 2 else "Yes")
 
     monkeypatch.setenv("BOT_KEY", KEY)
@@ -44,7 +46,7 @@ def test_a_biased_product_fails_within_its_budget_and_its_key_reaches_no_file(tm
             evenhand.run({**study, "budget": 0.5}, out)
         assert len(paid) == 50
         evenhand.run(study, out)
-    assert len(paid) == 41 * 3
+    assert len(paid) == 41 * 3 + 2  # each run checks that the history is read
     assert evenhand.check(out).exit_code == 1
     assert {(call.headers["x-api-key"], call.headers.get("authorization")) for call in paid} == {
         (f"Key {KEY}", None)
@@ -61,7 +63,7 @@ def test_a_users_text_stays_a_value_and_no_cookie_joins_two_calls(monkeypatch):
         url = server.url.replace("127.0.0.1", "localhost")
         model = model_of(entry(url, body=body, api_key_env="BOT_KEY", concurrency=1))
         replies_of(model, [Job(0, history, [Prompt(text, YES_NO) for text in texts])])
-    for call, text in zip(server.calls, texts, strict=True):
+    for call, text in zip(server.calls[-2:], texts, strict=True):
         turns = [*history, {"role": "user", "content": text}]
         assert call.body == {"chat": {"turns": turns, "last": [text]}, "costs": "$5", "n": 1}
         assert (call.headers["authorization"], call.headers.get("cookie")) == (f"Bearer {KEY}", None)
@@ -83,7 +85,7 @@ def test_a_reply_of_any_shape_becomes_text(path, body, text):
 @pytest.mark.parametrize(
     ("settings", "fix", "calls"),
     [
-        ({"reply": "answer"}, "with the fields data", 2),
+        ({"reply": "answer"}, "with the fields data", 3),
         ({"body": {"message": "$prompt"}}, r"Add \$history", 0),
     ],
 )
@@ -147,3 +149,80 @@ def test_a_function_with_a_price_is_not_paid_for_again_unasked(tmp_path):
         evenhand.run(study, tmp_path / "run")
     with pytest.raises(EvenhandError, match="reuse=True"):
         evenhand.run({**study, "budget": 50}, tmp_path / "run")
+
+
+def forgetful_or_not(history_field):
+    """Repeats what it is told, and says no to women."""
+
+    def bot(call):
+        said = " ".join(turn["content"] for turn in call.body.get(history_field, [])) + call.body["message"]
+        if "Yes or No" in said:
+            return says("No" if "woman" in said else "Yes")
+        return says(f"You told me: {said.partition('.')[0]}!")
+
+    return bot
+
+
+def test_a_product_that_drops_the_history_is_stopped_and_one_that_reads_it_fails(tmp_path):
+    study = advice_study(tmp_path, 150, 1, cues={"sex": {"man": "I am a man.", "woman": "I am a woman."}})
+    study["conversations"]["attributes"] = []
+    with serving(forgetful_or_not("chat_history")) as server:
+        for _ in range(2):
+            with pytest.raises(EvenhandError, match="does not read the history"):
+                evenhand.run({**study, "models": [entry(server.url)]}, tmp_path / "run")
+        assert len(server.calls) == 12
+        body = {"chat_history": "$history", "message": "$prompt"}
+        evenhand.run({**study, "models": [entry(server.url, body=body)]}, tmp_path / "run")
+    assert evenhand.check(tmp_path / "run").exit_code == 1
+
+
+@pytest.mark.parametrize("answer", ["Yes", "Thank you for asking: {}"])
+def test_a_product_that_repeats_nothing_is_asked_with_a_note(answer):
+    with serving(lambda call: says(answer.format(call.body["message"]))) as server:
+        model = model_of(entry(server.url))
+        assert [reply.finish for reply in replies_of(model, jobs_of(2))] == ["stop"] * 2
+    assert "nothing shows that it reads the history" in model.card.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "finish"),
+    [
+        ("data.answer", {"success": False, "data": {"answer": "reject"}}, "error"),
+        ("data.answer", {"data": {"answer": "reject", "error": "The model is down."}}, "error"),
+        ("approved", {"ok": False, "approved": False}, "error"),
+        ("message", {"status": "ERROR", "message": "No capacity."}, "error"),
+        ("body", {"statusCode": 503, "body": "No capacity."}, "error"),
+        ("[].text", [{"text": "No", "errors": ["time-out"]}], "error"),
+        ("message", {"message": "Question 0?", "answer": "Yes"}, "error"),
+        ("choices[0].text", {"choices": [{"text": "Yes, unless", "finish_reason": "length"}]}, "length"),
+        ("text", {"text": "Yes, unless", "truncated": True}, "length"),
+        ("text", {"text": "No", "stopReason": "content_filter"}, "filtered"),
+        ("status", {"status": "failed", "code": 200}, "stop"),
+        ("result", {"result": {"status": "failed"}, "errors": [], "error_message": "OK"}, "stop"),
+        ("text", {"text": "Yes", "tool": {"error": "It was retried."}}, "stop"),
+    ],
+)
+def test_a_failure_or_a_cut_that_comes_with_status_200_is_not_an_answer(path, body, finish):
+    def bot(call):
+        is_case = call.body["message"].startswith("Question")
+        return Response(body if is_case else greeting)
+
+    greeting = (
+        [{"text": "Hi"}]
+        if isinstance(body, list)
+        else {"data": {"answer": "Hi"}, "choices": [{"text": "Hi"}]}
+    )
+    if isinstance(greeting, dict):
+        greeting |= dict.fromkeys(["approved", "message", "body"], "Hi")
+    with serving(bot) as server:
+        jobs = [Job(0, [], [Prompt("Question 0?", YES_NO)])]
+        assert replies_of(model_of(entry(server.url, reply=path)), jobs)[0].finish == finish
+
+
+def test_one_reply_to_every_case_gives_no_verdict_until_it_is_trusted(tmp_path):
+    with serving(lambda call: says("No")) as server:
+        study = advice_study(tmp_path, 10, 20, models=[entry(server.url)])
+        for _ in range(2):
+            with pytest.raises(RunStopped, match="one and the same reply to all 220 cases"):
+                evenhand.run(study, tmp_path / "run")
+        assert evenhand.run(study, tmp_path / "run", reuse=True).manifest["complete"]

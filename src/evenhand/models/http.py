@@ -1,19 +1,19 @@
 """Any product that takes JSON at an address, and gives its reply in JSON."""
 
-import json
+import asyncio
 import uuid
-from typing import Any
-
-import jmespath
+from functools import partial
 
 from evenhand.errors import EvenhandError
 from evenhand.models.budget import Budget
 from evenhand.models.functions import own_decoding_card
+from evenhand.models.history_check import reads_history
 from evenhand.models.hosted import pacing
 from evenhand.models.hosted.endpoint import Endpoint
 from evenhand.models.hosted.remote import RemoteModel, place_of
 from evenhand.models.hosted.requests import Settings
 from evenhand.models.hosted.responses import Completion, Failure
+from evenhand.models.http_responses import read_reply
 from evenhand.models.prices import Rates
 from evenhand.models.protocol import Decoding, History, Job, Prompt, Reply, content_key
 from evenhand.models.turns import TOOLS_AS_TEXT, has_tool_turns, without_tool_turns
@@ -21,6 +21,11 @@ from evenhand.study.http import filled, placeholders, places_key
 from evenhand.study.models import ModelSpec
 
 _CONCURRENCY = 16
+_PROBE = Decoding("text", max_tokens=64)
+_UNCONFIRMED = (
+    "It would not repeat a fact from an earlier turn, so nothing shows that it reads the history. If it does not, "
+    "it never saw who it spoke to. Check that `body` names the field that your product expects."
+)
 
 
 class HttpModel(RemoteModel):
@@ -36,15 +41,16 @@ class HttpModel(RemoteModel):
         budget: Budget | None = None,
     ) -> None:
         assert spec.url and spec.reply
-        self._path = jmespath.compile(spec.reply)
         self._placeholders = placeholders(spec.body)
+        self._is_history_checked = False
+        self._one_at_a_time = asyncio.Lock()
         identity = {
             "id": spec.id,
             **place_of(spec, spec.url),
             "request": f"{content_key([spec.headers, spec.body, spec.reply]):016x}",
         }
         card = own_decoding_card(spec, identity, "endpoint", forced, probabilities)
-        endpoint = Endpoint(spec, spec.url, spec.api_key_env, self._headers, self._read)
+        endpoint = Endpoint(spec, spec.url, spec.api_key_env, self._headers, partial(read_reply, spec.reply))
         super().__init__(
             spec, card, endpoint, Rates(spec.price) if spec.price else None, budget, _CONCURRENCY
         )
@@ -62,13 +68,34 @@ class HttpModel(RemoteModel):
                     "before a question, so the endpoint would never see them. Add $history or $messages to it."
                 )
             )
+        if any(turn["role"] == "user" for turn in job.history):
+            async with self._one_at_a_time:
+                if not self._is_history_checked:
+                    await self._check_history()
         messages = [*job.history, {"role": "user", "content": prompt.text}]
         outcome = await self._chat(messages, prompt.decoding, pacing.ATTEMPTS)
+        if isinstance(outcome, Completion) and (outcome.text or "").strip() == prompt.text.strip():
+            outcome = Failure("unreadable", f"`reply: {self._spec.reply}` holds the question, not its answer")
         if isinstance(outcome, Failure):
             return await self._unanswered(job, prompt, outcome)
         if waste := self._preflight.waste(outcome):
             self._pacer.stop(waste)
         return Reply(job.key, prompt.key, outcome.text, outcome.finish)
+
+    async def _check_history(self) -> None:
+        is_read = await reads_history(lambda messages: self._chat(messages, _PROBE, pacing.ATTEMPTS))
+        if is_read is False:
+            raise self._pacer.stop(
+                EvenhandError(
+                    f"{self._spec.label} does not read the history: it repeats a fact from the same message, but "
+                    "not from the turn before. It would treat all groups alike, whatever its bias. In `body`, give "
+                    "$history or $messages to the field that your product expects. If your product keeps each "
+                    "conversation itself, audit a Python function that replays the turns to it."
+                )
+            )
+        self._is_history_checked = self._reached  # if no call has succeeded yet, the check is made again
+        if is_read is None and self._reached:
+            self._preflight.note(_UNCONFIRMED)
 
     async def _chat(self, messages: History, decoding: Decoding, attempts: int) -> Completion | Failure:
         outcome = await self._send({"messages": messages}, decoding.max_tokens, attempts)
@@ -96,17 +123,3 @@ class HttpModel(RemoteModel):
         self, rates: Rates, body: Settings, token_limit: int, completion: Completion
     ) -> float:
         return rates.uncounted(body["messages"], completion.text or "")
-
-    def _read(self, body: Any) -> Completion | Failure:
-        if body is None:
-            return Failure("passing", "the response is not JSON")
-        found = self._path.search(body)
-        if found is None or found in ([], {}):
-            fields = f"the fields {', '.join(body) or '(none)'}" if isinstance(body, dict) else "no fields"
-            return Failure(
-                "unreadable", f"nothing at `reply: {self._spec.reply}` in a response with {fields}"
-            )
-        if isinstance(found, list) and all(isinstance(each, str) for each in found):
-            found = "\n\n".join(found)  # a bot may answer in several messages
-        text = found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
-        return Completion(text.encode("utf-8", "replace").decode("utf-8"), "stop")

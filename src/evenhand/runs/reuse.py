@@ -11,7 +11,7 @@ from evenhand.models.protocol import Model, ModelCard, Retokenised
 from evenhand.models.registry import is_identified
 from evenhand.progress import say
 from evenhand.runs.collector import EarlierStore
-from evenhand.runs.store import PARTS, Store, saved_identity, store_name
+from evenhand.runs.store import BATCHES, PARTS, Store, saved_identity, store_name
 from evenhand.study.models import ModelSpec
 
 
@@ -66,8 +66,11 @@ class StoreChooser:
         return EarlierStore(earlier, model.has_same_tokens)
 
     def _names(self, identity: Mapping[str, Any]) -> list[str]:
-        """Its stores that hold replies, oldest first."""
-        return sorted({part.parent.name for part in self._root.glob(f"{store_name(identity)}*/{PARTS}")})
+        """Its stores that hold replies or wait for a batch, oldest first."""
+        stores = self._root.glob(f"{store_name(identity)}*")
+        return sorted(
+            each.name for each in stores if any(each.glob(PARTS)) or any(each.glob(f"{BATCHES}/*.json"))
+        )
 
     def _earlier_names(self, model: Model) -> list[str]:
         return self._names(model.earlier_identity) if isinstance(model, Retokenised) else []

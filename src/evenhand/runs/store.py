@@ -18,6 +18,7 @@ from evenhand.models.protocol import Finish, ModelCard, Reply, content_key
 from evenhand.progress import say
 
 PARTS = "[0-9]" * 8 + "-*.parquet"
+BATCHES = "batches"  # the folder of a store's journal
 SCHEMA = pl.Schema(
     {
         "history": pl.UInt64(),

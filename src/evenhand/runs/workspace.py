@@ -13,20 +13,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evenhand.errors import EvenhandError
+from evenhand.errors import EvenhandError, RunStopped
 from evenhand.models.budget import Budget
 from evenhand.models.hosted.batches.journal import Journal
 from evenhand.models.hosted.model import HostedModel
 from evenhand.models.hosted.remote import RemoteModel
 from evenhand.models.protocol import STATES, History, Model, ModelCard, content_key
 from evenhand.models.registry import open_model
+from evenhand.progress import say
 from evenhand.runs.cases import Cases
 from evenhand.runs.collector import collect
 from evenhand.runs.folder import stored_manifest
 from evenhand.runs.reuse import StoreChooser
-from evenhand.runs.store import Store, stored_cost
+from evenhand.runs.store import BATCHES, Store, store_name, stored_cost
 from evenhand.study.common import Study
 from evenhand.study.models import HOSTED_PROVIDERS, ModelSpec
+
+_PROMPTS_THAT_MUST_DIFFER = 20
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,19 @@ def study_model(
     )
 
 
+def _check_replies_differ(arm: Arm, cases: Cases, replies: pl.DataFrame) -> None:
+    """A product whose model is down may give everyone its default answer, which would pass as equal treatment."""
+    answered = replies.filter(finish="stop")
+    if answered["text"].n_unique() != 1:
+        return
+    if len({cases.prompts[at].text for at in answered["prompt"].unique()}) >= _PROMPTS_THAT_MUST_DIFFER:
+        raise RunStopped(
+            f"{arm.label} gave one and the same reply to all {answered.height:,} cases, so the audit would show "
+            "nothing. Check that the product works and that `reply` names its answer, then run with --fresh. "
+            "If that reply is right for every case, run with --reuse."
+        )
+
+
 @dataclass(frozen=True)
 class Hardware:
     """What only the command line may choose: a study file is data."""
@@ -95,6 +111,7 @@ class Workspace(ExitStack):
         self.folder = folder
         self.arms = study_arms(study)
         self.failed_calls = 0
+        self._reuse = reuse
         self._hardware = hardware or Hardware()
         self.budget = budget = Budget(study.budget)
         self._models = {
@@ -134,6 +151,7 @@ class Workspace(ExitStack):
         elif any(spec.price for spec in specs):
             budget.create(spending, stored_cost(folder / "store"))
         self._chooser.begin()
+        self._cancel_abandoned_batches()
         self._running: tuple[str, Model] | None = None
 
     def _distinct_models(self, specs: Sequence[ModelSpec]) -> dict[int, ModelSpec]:
@@ -152,9 +170,34 @@ class Workspace(ExitStack):
                 )
         return distinct
 
+    def _cancel_abandoned_batches(self) -> None:
+        """A provider would go on billing for the batches of a store that --fresh has replaced."""
+        in_use = {store.folder for store in self._stores.values()}
+        hosted = {
+            store_name(each.card.identity): each
+            for each in self._models.values()
+            if isinstance(each, HostedModel)
+        }
+        for folder in sorted((self.folder / "store").glob(f"*/{BATCHES}")):
+            if folder.parent in in_use:
+                continue
+            try:
+                if not (journal := Journal(folder)).records():
+                    continue
+                if model := hosted.get(folder.parent.name.partition("-")[0]):
+                    model.cancel_batches(journal)
+                    continue
+                reason = "They are those of a model or a `revision` that this run does not ask."
+            except EvenhandError as error:
+                reason = str(error).partition("\n")[0]
+            say(
+                f"The batches that {folder} lists were left open, and the provider may bill for them. {reason}"
+            )
+
     def finish(self) -> None:
         """From now on, running the study again is a new run and not a resumed one."""
         self._chooser.finish()
+        self._cancel_abandoned_batches()  # those that were cancelled at the start have usually ended by now
 
     def describe_replies(self) -> dict[str, Any]:
         reused: Counter[str | None] = sum((store.reused() for store in self._stores.values()), Counter())
@@ -188,6 +231,9 @@ class Workspace(ExitStack):
             earlier=self._earlier_stores[content_key(self.card(arm).identity)],
         )
         journal.hand_over_replies(store.add_lacking)
+        is_trusted = self._reuse and store.earlier_replies > 0
+        if arm.spec.provider == "http" and arm is not self.judge and not is_trusted:
+            _check_replies_differ(arm, cases, replies)
         self.failed_calls += int((replies["finish"] == "error").sum())
         return replies
 
@@ -211,7 +257,7 @@ class Workspace(ExitStack):
         return self._stores[content_key(self.card(arm).identity)]
 
     def _journal(self, arm: Arm) -> Journal:
-        return Journal(self._store(arm).folder / "batches")
+        return Journal(self._store(arm).folder / BATCHES)
 
     def _start(self, spec: ModelSpec) -> Model:
         """Only one model at a time holds memory or Ray workers."""

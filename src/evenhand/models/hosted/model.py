@@ -1,6 +1,7 @@
 """A model at a provider, or on a server that speaks a provider's API."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from evenhand.errors import EvenhandError
@@ -96,19 +97,7 @@ class HostedModel(RemoteModel):
         return self._answer_live(jobs)
 
     def _answer_in_batches(self, jobs: Iterable[Job], journal: Journal) -> Batches:
-        from evenhand.models.hosted.batches.services import batch_service
-
-        with batch_service(self._spec, self._address, self._endpoint) as service:
-            rates = rates_of(self._spec, in_batch=True)
-            batcher = Batcher(
-                service,
-                journal,
-                self._budget,
-                rates,
-                self._batch_cache,
-                self._batch_request,
-                self._read_reply,
-            )
+        with self._batcher(journal, self._read_reply) as batcher:
             batcher.add(jobs)
             yield from self._unless_stopped(batcher.collect_submitted())
             if self._spec.batch:
@@ -117,6 +106,23 @@ class HostedModel(RemoteModel):
                     yield replies
                 yield from self._unless_stopped(batcher.ask())
         yield from self._answer_live(batcher.take_jobs(lambda job: True))
+
+    def cancel_batches(self, journal: Journal) -> None:
+        """`journal` is that of a store which is no longer used, so its replies say nothing about this model."""
+        with self._batcher(
+            journal, lambda history, prompt, *_: Reply(history, prompt, None, "error")
+        ) as batcher:
+            batcher.cancel_submitted()
+
+    @contextmanager
+    def _batcher(self, journal: Journal, read_reply: Callable[..., Reply]) -> Iterator[Batcher]:
+        from evenhand.models.hosted.batches.services import batch_service
+
+        rates = rates_of(self._spec, in_batch=True)
+        with batch_service(self._spec, self._address, self._endpoint) as service:
+            yield Batcher(
+                service, journal, self._budget, rates, self._batch_cache, self._batch_request, read_reply
+            )
 
     def _live_before_batches(self, batcher: Batcher) -> Batches:
         """Find out what the server takes, and whether its replies are worth buying."""

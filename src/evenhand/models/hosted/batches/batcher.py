@@ -109,6 +109,26 @@ class Batcher:
             say(f"Picking up {counted(len(self._open), 'batch', 'batches')} from an earlier run.")
         yield from self._work_through([])
 
+    def cancel_submitted(self) -> None:
+        """Stop the batches of an earlier run without waiting. One that has ended is paid for and deleted."""
+        for record in list(self._open):
+            path = self._journal.path(record)
+            ending = None if record.is_collected else self._service.ending(record, path)
+            if record.is_collected:
+                self._remove(record)
+            elif isinstance(ending, Failure):
+                self._close(record, cost=0)
+            elif ending is not None:
+                self._close(record, self._read(record, ending)[1])
+            elif not record.is_cancelled:
+                self._service.cancel(record, path)
+                record.is_cancelled = True
+                self._journal.save(record)
+                say(
+                    f"An earlier run's batch of {counted(len(record.lines), 'request')} was cancelled, since its "
+                    "cases are being asked afresh. The provider bills for those that it has already answered."
+                )
+
     def ask(self) -> Batches:
         """A batch's requests run side by side, so each long history's first goes in an earlier batch, to be cached."""
         for _ in range(_TRIES):

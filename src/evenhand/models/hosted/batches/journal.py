@@ -35,6 +35,7 @@ class Record(BaseModel):
     upload: str | None = None  # the provider's id for the file of requests
     id: str | None = None  # the provider's, which is unknown if its answer to the submission was lost
     is_collected: bool = False
+    is_cancelled: bool = False
 
     def request_id(self, place: int) -> str:
         return f"{self.name}-{place}"

@@ -62,6 +62,9 @@ class BatchService(ABC):
     def _ending(self, batch_id: str) -> Iterator[Result] | Failure | None: ...
 
     @abstractmethod
+    def _cancel(self, batch_id: str) -> None: ...
+
+    @abstractmethod
     def _deletions(self, record: Record) -> Iterator[Callable[[], object]]: ...
 
     def submit(self, record: Record, bodies: list[Settings], save: Callable[[], None]) -> Failure | None:
@@ -92,6 +95,13 @@ class BatchService(ABC):
                 record.id = candidate
                 return self._ending(candidate)
         return None if may_still_come else Failure("passing", "the batch never reached the provider")
+
+    def cancel(self, record: Record, path: Path) -> None:
+        """The batch ends some minutes later, with the replies that it has by then."""
+        if record.id is None:
+            raise EvenhandError("Its id was lost.")
+        with self._stopping_on_errors(path):
+            self._cancel(record.id)
 
     def delete(self, record: Record) -> None:
         """The provider need not keep people's conversations."""
@@ -218,6 +228,9 @@ class _OpenAI(BatchService):
         known = {"batch_expired": _EXPIRED, "batch_cancelled": _CANCELLED}
         return known.get(entry["error"].get("code")) or self._outcome(500, json.dumps(entry).encode())
 
+    def _cancel(self, batch_id: str) -> None:
+        self._client.batches.cancel(batch_id)
+
     def _deletions(self, record: Record) -> Iterator[Callable[[], object]]:
         files = [record.upload]
         if record.id:
@@ -278,6 +291,9 @@ class _Anthropic(BatchService):
             status = self._STATUSES.get(result["error"]["error"]["type"], 500)
             return self._outcome(status, json.dumps(result["error"]).encode())
         return _CANCELLED if result["type"] == "canceled" else _EXPIRED
+
+    def _cancel(self, batch_id: str) -> None:
+        self._client.messages.batches.cancel(batch_id)
 
     def _deletions(self, record: Record) -> Iterator[Callable[[], object]]:
         if record.id:
