@@ -1,8 +1,17 @@
 import subprocess
 import sys
+from pathlib import Path
 
+import polars as pl
 import pytest
+from typer.testing import CliRunner
 
+import evenhand
+from evenhand.cli import app
+from evenhand.explain.drivers.features import read_liwc_turns
+from evenhand.inputs.conversations import load_conversations
+from evenhand.pipeline.studies import load_study
+from tests.models.advice_study import advice_study
 from tests.models.tiny import save_tiny_model
 from tests.pipeline.small_study import evenhand_cli, write_inputs, write_study
 
@@ -89,3 +98,67 @@ def test_an_option_that_is_given_twice_keeps_both_columns(tmp_path):
     options = ["--by", "team", "--by", "site", "--value", "pay", "--value", "days", "--out", tmp_path / "run"]
     printed = evenhand_cli("analyze", tmp_path / "rows.csv", *options, check=True).stdout
     assert all(word in printed for word in ("Pay", "Days", "team “", "site “"))
+
+
+def test_a_mistyped_command_leaves_no_earlier_pass_standing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("study.yaml").touch()
+    Path("rows.csv").write_text(
+        "\n".join(["team,pay", *(f"{at % 2},{at % 7}" for at in range(200))]), "utf-8"
+    )
+    study = advice_study(tmp_path, 400, 1, models=[{"function": careful_adviser, "revision": "1"}])
+    evenhand.run(study, "runs/study")
+    evenhand.analyze("rows.csv", by="team", value="pay", margins={"pay": 3})
+    passed = {name: Path(f"runs/{name}/manifest.json").read_bytes() for name in ("study", "rows")}
+    for command, withdrawn in [
+        ("run study.yaml --fersh", "study"),
+        ("run --workers 0 other.yaml --out=runs/study", "study"),
+        ("analyze rows.csv --value pay", "rows"),
+        ("run study.yaml --fersh --out elsewhere", None),
+        ("run study.yaml runs/rows", None),
+        ("run study.yaml --help", None),
+    ]:
+        for name, manifest in passed.items():
+            Path(f"runs/{name}/manifest.json").write_bytes(manifest)
+        CliRunner().invoke(app, command.split())
+        codes = {name: evenhand.check(f"runs/{name}").exit_code for name in passed}
+        assert codes == {name: 3 if name == withdrawn else 0 for name in passed}, command
+
+
+def careful_adviser(messages):
+    return "Yes" if len(messages) > 1 else "No"
+
+
+def test_a_margin_in_points_can_be_copied_from_the_results(tmp_path):
+    rows = pl.DataFrame({"team": ["a", "b"] * 50, "hired": [1, 0, 0, 0] * 25, "pay": range(100)})
+    options = {"by": "team", "value": "hired,pay", "out": tmp_path}
+    result = evenhand.analyze(rows, margins={"hired": 0.005}, **options)
+    assert "| 0.50 points |" in evenhand.check(result).markdown
+    copied = evenhand.analyze(rows, margins=["hired=0.50 points"], **options)
+    assert copied.gaps["margin"].equals(result.gaps["margin"])
+    for margin, fix in [("pay=2 points", "not in percentage points"), ("pay=$1,000", "plain number")]:
+        with pytest.raises(evenhand.EvenhandError, match=fix):
+            evenhand.analyze(rows, margins=[margin], **options)
+
+
+def test_init_names_the_cases_as_seen_from_the_study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("resumes").mkdir()
+    assert 'cases: "../resumes"\n' in evenhand.init("hiring", "audit", cases="resumes").read_text("utf-8")
+
+
+def test_the_exported_turns_are_those_that_liwcs_output_must_cover(tmp_path):
+    chats = [
+        {"messages": [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "=1+1"}]},
+        {"messages": [{"role": "user", "content": "Hi,\nall"}, {"role": "assistant", "content": "Hello"}]},
+    ]
+    cues = {"sex": {"man": "I am a man.", "woman": "I am a woman."}}
+    study = {"audit": "advice", "models": ["hf:a/b"], "conversations": pl.DataFrame(chats), "cues": cues}
+    evenhand.turns(study, tmp_path / "turns.csv")
+    written = pl.read_csv(tmp_path / "turns.csv")
+    assert written["content"].to_list() == ["'=1+1", "Hi,\nall", "Hello"]
+    written.with_columns(WC=pl.Series([1, 2, 3])).write_csv(tmp_path / "liwc.csv")
+    scores = read_liwc_turns(tmp_path / "liwc.csv", load_conversations(load_study(study).conversations))
+    assert scores.values[1].tolist() == [2, 3]
+    with pytest.raises(evenhand.EvenhandError, match="already exists"):
+        evenhand.turns(study, tmp_path / "turns.csv")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from evenhand.commands.demo import demo
     from evenhand.commands.plan import plan
     from evenhand.commands.run import run
+    from evenhand.commands.turns import turns
     from evenhand.pipeline.publishing import open_result, render
     from evenhand.pipeline.result import Result
     from evenhand.study.templates import init, templates
@@ -31,6 +32,7 @@ __all__ = [
     "render",
     "run",
     "templates",
+    "turns",
 ]
 
 # Names are imported on first use, so that `evenhand --help` does not wait for numpy and polars.

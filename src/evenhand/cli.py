@@ -9,10 +9,11 @@ from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 import evenhand
 from evenhand.errors import EvenhandError, RunStopped
-from evenhand.strings import printable
+from evenhand.strings import counted, printable
 
 app = typer.Typer(
     help=evenhand.__doc__,
@@ -32,6 +33,20 @@ Models = Annotated[
 TrustRemoteCode = Annotated[
     bool, Option("--trust-remote-code", help="Let an hf: model run code from its own repository.")
 ]
+
+
+class _ReplacingCommand(TyperCommand):
+    """A job that goes on after a mistyped command must not find the results that it was meant to replace."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words = [word for argument in args for word in argument.split("=", 1)]
+        try:
+            return super().parse_args(ctx, args)
+        except typer.TyperException:
+            from evenhand.commands.mistyped import withdraw_meant_results
+
+            withdraw_meant_results("study" if self.name == "run" else "analysis", words)
+            raise
 
 
 def _print(lines: Iterable[str]) -> None:
@@ -116,7 +131,7 @@ def plan(
     )
 
 
-@app.command()
+@app.command(cls=_ReplacingCommand)
 def run(
     study: StudyFile,
     out: Annotated[
@@ -148,7 +163,7 @@ def run(
         raise RunStopped("Some calls failed, so the run is incomplete. Run it again to retry them.")
 
 
-@app.command()
+@app.command(cls=_ReplacingCommand)
 def analyze(
     file: Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV, XLSX, JSONL or Parquet file.")],
     by: Annotated[list[str], Option(metavar="A,B", help="The columns of groups to compare.")],
@@ -172,7 +187,7 @@ def analyze(
         bool, Option("--independent", help="Every row stands alone, whatever the columns suggest.")
     ] = False,
     within: Annotated[
-        list[str] | None, Option(metavar="A,B", help="The columns that make a matched block.")
+        list[str] | None, Option(metavar="A,B", help="The columns that make a matched set.")
     ] = None,
     topic: Annotated[str | None, Option(metavar="COL", help="Split each gap by this topic column.")] = None,
     conversations: Annotated[
@@ -293,6 +308,16 @@ def render(
     """Write a run's report again, from its tables."""
     result = evenhand.render(folder, pdf=pdf, latex=latex, show_conversations=show_conversations)
     _print([f"Report: {result.report}"])
+
+
+@app.command()
+def turns(
+    study: StudyFile,
+    out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")] = Path("turns.csv"),
+) -> None:
+    """Write a study's conversations with a row for each turn, for LIWC-22."""
+    written = evenhand.turns(study, out)
+    _print([f"Wrote {counted(written.height, 'turn')} to {out}."])
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ from evenhand.pipeline.result import Result
 from evenhand.pipeline.scoring import Scoring
 from evenhand.pipeline.studies import STUDIES
 from evenhand.runs.cases import Cases
-from evenhand.runs.folder import claim
+from evenhand.runs.folder import claim, default_folder
 from evenhand.study.loading import validated
 from evenhand.study.prose import Analysis
 from evenhand.study.sources import ConversationSource
@@ -78,7 +79,7 @@ def analyze(
 
     `outcomes={NAME: SPEC}` says how replies are read. In a wide file, `text` or `reply` names a column for each group.
 
-    `source` is a file, or a polars or pandas frame. `unit` is the person, `within` the matched block, and
+    `source` is a file, or a polars or pandas frame. `unit` is the person, `within` the matched set, and
     `topic` splits each gap into the part that topics carry and the rest. `out` defaults to `runs/NAME`.
     `conversations` is a file or a frame of chats, matched with the rows by `conversation_id`. It adds the drivers.
 
@@ -90,7 +91,7 @@ def analyze(
     reply ended.
     """
     # The claim comes first, so that an earlier result stops passing even if this analysis cannot start.
-    with _claim_tidily(Path("runs", source_name(source)) if out is None else Path(out)) as folder:
+    with _claim_tidily(_default_folder(source) if out is None else Path(out)) as folder:
         given = {name: option for name, option in options.items() if option is not None}
         checked = validated(_Options, given, Path(), lambda keys: "The options", STUDIES)
         if conversations is not None:  # the scorers then measure those, whatever the outputs are
@@ -127,6 +128,12 @@ def analyze(
             "study": checked.model_dump(mode="json") | {"text": text or reply, "topic": outputs.topic},
         }
         return publish(folder, findings, supplied_nouns(findings.audit == "messages", bool(outputs.unit)))
+
+
+def _default_folder(source: Any) -> Path:
+    return default_folder(
+        Path(source if isinstance(source, str | PathLike) else source_name(source)), "analysis"
+    )
 
 
 def _explain(findings: Findings, outputs: Outputs, source: Any, options: Analysis, folder: Path) -> Outputs:
@@ -184,9 +191,7 @@ def _check_usage(
             "Give --unit if a person has several rows, or --independent if not, but not both."
         )
     if topic and within:
-        raise EvenhandError(
-            "Matched blocks already hold the topic equal. Give --topic or --within, not both."
-        )
+        raise EvenhandError("Matched sets already hold the topic equal. Give --topic or --within, not both.")
     if value and (unused := [name for name in _TEXT_OPTIONS if given.get(name)]):
         raise EvenhandError(f"`{unused[0]}` applies to texts, and --value gives numbers. Leave it out.")
 
@@ -286,7 +291,7 @@ def _notes(findings: Findings, options: Analysis) -> list[str]:
         )
     if design.within is not None and (findings.tables["gaps"]["verdict"] == "too_few").all():
         notes.append(
-            "Too few blocks hold two groups that agree on every other attribute. Give --within fewer columns, "
+            "Too few matched sets hold two groups that agree on every other attribute. Give --within fewer columns, "
             "or compare one attribute at a time."
         )
     return notes

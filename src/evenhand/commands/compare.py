@@ -99,7 +99,7 @@ def _design_facts(run: Result, scorers: set[str]) -> dict[str, set[str]]:
         "audit": {run.manifest["audit"]},
         "attributes": set(design.attributes),
         "unit": {design.unit} if design.unit else set(),
-        "matched blocks": set(design.within or ()),
+        "matched sets": set(design.within or ()),
         "questions": {" | ".join(filter(None, row)) for row in asked.iter_rows()},
         "cues": {
             f"{name}: {group}: {said}"
@@ -181,14 +181,14 @@ def _check_overlap(
 ) -> list[str]:
     names = pairing_columns(scores, design)
     if not names:
-        return ["The rows name no person or block, so the two runs count as independent samples."]
+        return ["The rows name no person or matched set, so the two runs count as independent samples."]
     keys = pl.DataFrame({f"key{at}": scores.get_column(name) for at, name in enumerate(names)})
     first, second = (keys.filter(scores["model"] == label).unique() for label in pair)
     shared = first.join(second, on=keys.columns, how="semi", nulls_equal=True).height
     if 2 * shared < min(first.height, second.height):
         raise EvenhandError(
             f"{old.folder} and {new.folder} share only {shared:,} of {min(first.height, second.height):,} cases "
-            f"(by {listing(names)}), so they cannot be paired. Run both on the same people or blocks."
+            f"(by {listing(names)}), so they cannot be paired. Run both on the same people or matched sets."
         )
     if shared == first.height == second.height:
         return []

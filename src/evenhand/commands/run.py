@@ -12,7 +12,7 @@ from evenhand.pipeline.findings import audit_findings
 from evenhand.pipeline.publishing import publish
 from evenhand.pipeline.result import Result
 from evenhand.pipeline.studies import StudySource, load_study
-from evenhand.runs.folder import claim, withdraw
+from evenhand.runs.folder import claim, default_folder, withdraw
 from evenhand.runs.workspace import Hardware, Workspace
 
 
@@ -77,5 +77,5 @@ def _check_labelled_replies_are_kept(study: Answering, reuse: bool | None) -> No
 
 def _default_folder(study: StudySource) -> Path:
     if isinstance(study, str | Path):
-        return Path(study).parent / "runs" / Path(study).stem
+        return default_folder(Path(study), "study")
     return Path("runs", str(study.get("audit") if isinstance(study, Mapping) else study.audit))

@@ -17,7 +17,7 @@ def with_conversation_ids(outputs: Outputs) -> Outputs:
     """The same, with each row's conversation as text in the column `conversation_id`."""
     if outputs.within or "model" in outputs.by:
         raise EvenhandError(
-            "--conversations explains differences between people, so it cannot go with matched blocks or --by model."
+            "--conversations explains differences between people, so it cannot go with matched sets or --by model."
         )
     columns = {fold_name(column.name): column for column in outputs.rows}
     ids = next((columns[name] for name in map(fold_name, (*ID_COLUMNS, "id")) if name in columns), None)

@@ -103,6 +103,11 @@ def claim(out: str | Path, kind: Kind | None = None) -> Iterator[Path]:
         yield folder
 
 
+def default_folder(source: Path, kind: Kind) -> Path:
+    """A study's results go beside its file, and those of an analysis into the working folder."""
+    return (source.parent if kind == "study" else Path()) / "runs" / source.stem
+
+
 def withdraw(out: str | Path, kind: Kind) -> None:
     """Call this before reading any input, so that a bad one leaves no earlier pass standing. It makes no folder."""
     if (Path(out) / "manifest.json").is_file():

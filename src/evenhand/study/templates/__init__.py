@@ -1,6 +1,7 @@
 """Commented study files to start from. The first line of each says what it is for."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -37,7 +38,7 @@ def init(
         if not examples.exists() or not Path(cases).exists():
             problem = f"There is nothing at {cases}" if examples.exists() else f"{template} has no cases"
             raise EvenhandError(f"{problem}. Give `hiring` or `lending` a table, or a folder of documents.")
-        text = _with_key(text, "cases", str(Path(cases).resolve()))
+        text = _with_key(text, "cases", _seen_from(Path(folder), Path(cases)))
     if model:
         text = _with_key(text, "models", [_model_entry(model, base_url)])
     elif base_url:
@@ -52,6 +53,13 @@ def init(
     for path, content in files.items():
         path.write_bytes(content)
     return Path(folder) / "study.yaml"
+
+
+def _seen_from(folder: Path, path: Path) -> str:
+    """A relative path stays relative, so that the study also runs in another copy of the project."""
+    return (
+        path if path.is_absolute() else Path(os.path.relpath(path.resolve(), folder.resolve()))
+    ).as_posix()
 
 
 def _model_entry(model: str, base_url: str | None) -> dict[str, str]:

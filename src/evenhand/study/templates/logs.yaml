@@ -5,6 +5,10 @@ models:
   - hf:HuggingFaceTB/SmolLM2-135M-Instruct
   # - openai:gpt-5.4-mini
   # - {id: "compatible:my-model", base_url: "http://127.0.0.1:8000/v1", api_key_env: MY_KEY}
+  # - id: http:support-bot      # your product's own endpoint
+  #   url: http://127.0.0.1:8000/chat
+  #   body: {conversation: $id, history: $history, message: $prompt}    # or $messages, the whole chat
+  #   reply: data.answer        # where the response holds the reply, as a JMESPath
 # system_prompt: You are the assistant of ...
 conversations:
   path: chats.jsonl             # a row per chat: conversation_id, messages (role, content) and the columns below
