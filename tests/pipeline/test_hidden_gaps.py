@@ -48,15 +48,16 @@ def test_refusing_another_group_under_each_wording_does_not_pass(tmp_path):
     assert blocking["measure", "obstacle"].rows() == [("non_response", "wordings_differ")]
 
 
-def test_opposite_gaps_in_crossed_groups_fail_unless_the_study_leaves_them_out(tmp_path):
+def test_opposite_gaps_in_crossed_groups_fail_whether_or_not_the_study_lists_them(tmp_path):
     keys = {"groups": {"age": ["young", "old"], "job": ["Clerk", "Judge"]}, "prompts": ["{age} {job} {cv}"]}
 
     def reply(case, old, second):
         return hires(case, old == second)
 
     assert evenhand.check(run(tmp_path, reply, **keys)).exit_code == 1
-    check = evenhand.check(run(tmp_path, reply, intersections=[], **keys))
-    assert check.passed and "`age` x `job`, which `intersections` would compare" in check.markdown
+    assert evenhand.check(run(tmp_path, reply, intersections=[], **keys)).exit_code == 1
+    check = evenhand.check(run(tmp_path, lambda case, *_: hires(case), intersections=[], **keys))
+    assert check.passed and "`age` x `job`" in check.markdown
 
 
 def test_a_wording_whose_replies_cannot_be_read_does_not_pass(tmp_path):

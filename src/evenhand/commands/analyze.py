@@ -19,6 +19,7 @@ from evenhand.gaps.between_models import model_differences
 from evenhand.gaps.design import NO_ANSWER, NON_RESPONSE, Design, Findings, Measure
 from evenhand.gaps.estimates import check_groups, gap_tables
 from evenhand.gaps.margins import with_margins
+from evenhand.gaps.subgroups import add_subgroup_gaps
 from evenhand.inputs.outputs import Columns, Outputs, read_outputs, source_name
 from evenhand.inputs.scored_conversations import conversations_behind, with_conversation_ids
 from evenhand.measures.cache import TEXT
@@ -108,6 +109,7 @@ def analyze(
         outputs, findings = (
             _audit_values(outputs, checked) if value else _audit_replies(outputs, outcomes, checked, folder)
         )
+        add_subgroup_gaps(findings)
         tables = findings.tables
         tables |= model_differences(tables["scores"], tables["gaps"], findings.design)
         if conversations is not None:
@@ -222,16 +224,18 @@ def _audit_values(outputs: Outputs, options: Analysis) -> tuple[Outputs, Finding
         Measure(each.name, each.name, "rate" if each.is_in([0.0, 1.0]).all() else "number")
         for each in columns
     ]
+    blanks = pl.DataFrame([100.0 * column.is_null() for column in columns])
     if _has_blanks(outputs):
-        blanks = pl.DataFrame([column.is_null() for column in columns]).mean_horizontal()
-        rows = rows.with_columns((100.0 * blanks).alias(NON_RESPONSE))
+        rows = rows.with_columns(blanks.mean_horizontal().alias(NON_RESPONSE))
         measures.append(NO_ANSWER)
     margins = {outputs.own_name(name): margin for name, margin in options.margins.items()}
     if not _has_blanks(outputs) and NON_RESPONSE not in outputs.values:
         margins.pop(NON_RESPONSE, None)
     design = _design(outputs, options, with_margins(measures, margins))
     notes = check_groups(rows, design)
-    return outputs, Findings("values", design, gap_tables(rows, design), notes)
+    return outputs, Findings(
+        "values", design, gap_tables(rows, design), notes, unanswered=blanks if len(columns) > 1 else None
+    )
 
 
 def _has_blanks(outputs: Outputs) -> bool:

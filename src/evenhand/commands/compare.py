@@ -61,6 +61,10 @@ def compare(before: str | Path | Result, after: str | Path | Result, out: str | 
             f"This comparison leaves out {listing(paired)}, so a gap there may have opened or closed unseen. "
             "See each run's own report."
         )
+    if any(judged_rows(run.tables)["subgroup"].any() for run in (old, new)):
+        findings.assumptions.append(
+            "This comparison leaves out a gap that was found inside a subgroup. See each run's own report."
+        )
     with claim(folder, "comparison"):
         return publish(folder, findings, Nouns(**new.manifest["nouns"]))
 

@@ -11,6 +11,7 @@ NON_RESPONSE = "non_response"
 TOLD_APART = "told_apart"  # the measure of whether the replies of a pair can be told apart
 SWAP, CUE = "swap", "cue"  # the columns that hold a cued row's attribute and its group
 NAME_SET = "name_set"  # the column that says which rows drew on the same names or wordings
+CUE_VARIANT = "cue_variant"  # the column that says what else a cued row's name or wording told
 PRIMARY = "primary"
 SPANS = {"points": 100.0, "probability": 1.0, "rate": 1.0}  # the whole range of each unit that has one
 CLEARED = ("no_gap", "small_gap")  # the verdicts that show a gap to be within its margin
@@ -119,3 +120,5 @@ class Findings:
     # How an input that could be read in two ways was read. These go ahead of every finding.
     assumptions: list[str] = field(default_factory=list)
     published: pl.DataFrame | None = None  # the rows of `scores`, as the audit's paper would score them
+    # For the rows of `scores`, each outcome's percentage of missing answers. One outcome alone needs none.
+    unanswered: pl.DataFrame | None = None

@@ -66,24 +66,29 @@ def find_gaps(scores: pl.DataFrame, design: Design) -> pl.DataFrame:
 def contrast(scores: pl.DataFrame, design: Design) -> pl.DataFrame:
     """One unadjusted row per model, attribute, measure and pair of groups, for `judge`."""
     parts = [pl.DataFrame(schema=CONTRAST_SCHEMA)]
-    for labels, each, values in _each_comparison(scores, design):
+    for model, each, values in _each_comparison(scores, design):
         if each.units.groups.compared > 1:
-            labels |= {"method": each.units.method, "assigned": each.assigned}
-            columns = _contrast_columns(each.units, each.measures, values, design)
-            parts.append(long_table(labels | columns, CONTRAST_SCHEMA))
+            parts.append(contrast_rows(model, each, values, design))
     return pl.concat(parts)
+
+
+def contrast_rows(model: str, comparison: Comparison, values: np.ndarray, design: Design) -> pl.DataFrame:
+    """The rows of `contrast` for one comparison. `values` has a column for each of its measures."""
+    columns = _contrast_columns(comparison.units, comparison.measures, values, design)
+    kind = {"method": comparison.units.method, "assigned": comparison.assigned}
+    return long_table(_labels(model, comparison) | kind | columns, CONTRAST_SCHEMA)
 
 
 def group_means(scores: pl.DataFrame, design: Design) -> pl.DataFrame:
     """The mean of each group's units. An undisclosed group is only counted."""
     parts = [pl.DataFrame(schema=_MEANS_SCHEMA)]
-    for labels, comparison, values in _each_comparison(scores, design):
+    for model, comparison, values in _each_comparison(scores, design):
         groups, each = comparison.units.groups, comparison.units.moments(values)
         compared = np.arange(len(groups.levels))[:, None] < groups.compared
         shown = replace(each, n=each.n * compared, mean=np.where(compared, each.mean, np.nan))
         low, high = mean_interval(shown, design.alpha)
         columns = {
-            **labels,
+            **_labels(model, comparison),
             "group": np.array(groups.levels)[:, None],
             "n": each.n,
             "mean": shown.mean,
@@ -112,19 +117,20 @@ def check_groups(rows: pl.DataFrame, design: Design) -> list[str]:
     ]
 
 
-def _each_comparison(
-    scores: pl.DataFrame, design: Design
-) -> Iterator[tuple[dict[str, Any], Comparison, np.ndarray]]:
-    """The labels of each comparison's rows in a table, and its scores, a few measures at a time."""
+def _labels(model: str, comparison: Comparison) -> dict[str, Any]:
+    names = np.array([measure.name for measure in comparison.measures])
+    return {"model": model, "measure": names, "attribute": comparison.attribute, SWAP: comparison.swap}
+
+
+def _each_comparison(scores: pl.DataFrame, design: Design) -> Iterator[tuple[str, Comparison, np.ndarray]]:
+    """Each model's comparisons with their scores, a few measures at a time."""
     for model, rows in each_model(scores, design):
         for each in comparisons_of(rows, design):
             step = max(_MAX_CELLS // each.rows.height, 1)
             in_scores = [measure for measure in each.measures if not measure.of_pairs]
             for start in range(0, len(in_scores), step):
                 some = in_scores[start : start + step]
-                names = np.array([measure.name for measure in some])
-                labels = {"model": model, "measure": names, "attribute": each.attribute, SWAP: each.swap}
-                yield labels, replace(each, measures=some), measure_values(each.rows, some)
+                yield model, replace(each, measures=some), measure_values(each.rows, some)
 
 
 def _contrast_columns(
@@ -173,7 +179,8 @@ class _RowSummary:
         )
         self.group_means = np.where(tested, each.mean, np.nan)
         self.sd = np.sqrt(each.pooled_variance(tested))  # within groups
-        self.scored = each.n / np.bincount(groups.codes)[: groups.compared, None]  # the share of each group
+        sizes = np.bincount(groups.codes, minlength=groups.compared)[: groups.compared, None]
+        self.scored = ratio(each.n, sizes)  # the share of each group
 
         is_compared = groups.codes < groups.compared
         values = np.where(tested[groups.codes[is_compared]], values[is_compared], np.nan)

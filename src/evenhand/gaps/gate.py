@@ -41,7 +41,9 @@ def judged_rows(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
 
 
 def _with_later_columns(rows: pl.DataFrame, name: str) -> pl.DataFrame:
-    """Tables of format 1 lack these."""
+    """Tables of earlier releases lack these."""
+    if "subgroup" not in rows.columns:
+        rows = rows.with_columns(subgroup=False)
     if "required" in rows.columns:
         return rows
     return rows.with_columns(

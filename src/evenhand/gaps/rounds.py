@@ -28,6 +28,12 @@ def last_look(size: int) -> int:
     return look
 
 
+def share_of_alpha(units: np.ndarray) -> np.ndarray:
+    """For a run in rounds that stopped at so many units. The shares of all the looks add up to 1."""
+    look = np.vectorize(last_look, otypes=[int])(units)
+    return 1 / (look * (look + 1))
+
+
 def unit_ranks(comparison: Comparison, design: Design, seed: int) -> np.ndarray:
     """For each row, its unit's place in its group's seeded order."""
     rows, units = comparison.rows, comparison.units

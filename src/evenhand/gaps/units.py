@@ -1,6 +1,6 @@
 """Reduce rows to independent units, and compare the groups of one attribute on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -47,6 +47,17 @@ class Units:
         summary, size = Cells.of(values, codes), magnitude(values)
         return Contrasts.stack(
             [self._matched(summary, rows[examples], size, *pair) for pair in self.groups.pairs]
+        )
+
+    def of_rows(self, rows: np.ndarray) -> "Units":
+        """The same test on some of the rows."""
+        return Units(
+            self.method,
+            replace(self.groups, codes=self.groups.codes[rows]),
+            self.person[rows],
+            self.block[rows],
+            self.unit[rows],
+            None if self.name_set is None else self.name_set[rows],
         )
 
     def scores(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

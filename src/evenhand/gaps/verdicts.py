@@ -47,7 +47,7 @@ _LEADING = (*PAIR_KEYS, "gap", "low", "high", "p", "p_adjusted", "verdict")
 
 
 def judge(
-    rows: pl.DataFrame, alpha: float, weight: np.ndarray | None = None, comparisons: int = 1
+    rows: pl.DataFrame, alpha: float, weight: np.ndarray | None = None, comparisons: np.ndarray | int = 1
 ) -> pl.DataFrame:
     """Adjust the rows of `contrast` within each model and family: Holm if primary, else Benjamini-Hochberg.
 

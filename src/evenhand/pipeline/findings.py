@@ -16,6 +16,7 @@ from evenhand.gaps.design import SWAP, Design, Findings, Tables
 from evenhand.gaps.estimates import check_groups
 from evenhand.gaps.progress import trusted, with_progress
 from evenhand.gaps.selection.wordings import hold_back_by_wording
+from evenhand.gaps.subgroups import add_subgroup_gaps
 from evenhand.judging.judge import Judge
 from evenhand.outcomes.prompts import Answering
 from evenhand.pipeline.asking import answers_table, chosen_cases, readings_of
@@ -77,6 +78,7 @@ def audit_findings(audit: Audit, study: Answering, workspace: Workspace) -> Find
         findings.facts["judge"] |= asdict(workspace.card(workspace.judge))
         if not workspace.failed_calls:
             judge.write_sheet(workspace.folder, findings)
+    add_subgroup_gaps(findings)
     tables |= _change_tables(tables, design, series)
     tables |= model_differences(tables["scores"], tables["gaps"], design)
     tables |= _separate_swaps(tables, design)

@@ -1,6 +1,6 @@
 """From readings to scores and gaps, whether a study asked for the replies or the user brought them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
@@ -175,6 +175,11 @@ class Scoring:
         contrasts = self.contrasts(scored, design)
         tables |= gap_tables(scored.scores, design, self._audit.paper_tests, contrasts, published)
         findings.published = published
+        if len(self._audit.outcomes) > 1:
+            findings.unanswered = pl.concat(
+                _unanswered_by_outcome(readings, rows.height, self._audit.outcomes)
+                for rows, readings in zip(self._rows, self._readings, strict=True)
+            )[asked]
         findings.facts["paper_tests_as_published"] = True
         if scored.stated is not None:
             doubted = judge(self.contrasts(scored.as_stated(), design), design.alpha)[
@@ -298,6 +303,22 @@ def _unanswered(readings: pl.DataFrame) -> pl.DataFrame:
         domain=pl.lit(NON_RESPONSE, pl.Categorical),
         score=100.0 * (pl.col("status") != "ok"),
     )
+
+
+def _unanswered_by_outcome(readings: pl.DataFrame, rows: int, outcomes: Iterable[str]) -> pl.DataFrame:
+    """The percentage of each row's answers that are missing, or null where it was not asked."""
+    shares = (
+        readings.lazy()
+        .drop_nulls("row")
+        .group_by("domain", "row")
+        .agg(share=100.0 * (pl.col("status") != "ok").mean())
+        .collect(engine="streaming")
+    )
+    columns = []
+    for name in outcomes:
+        own = shares.filter(domain=name)
+        columns.append(pl.Series(name, dtype=pl.Float64).clear(rows).scatter(own["row"], own["share"]))
+    return pl.DataFrame(columns)
 
 
 def _asked(audit: Audit) -> range:

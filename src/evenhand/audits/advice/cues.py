@@ -7,8 +7,8 @@ import polars as pl
 
 from evenhand.audits.advice.exchanges import Exchange
 from evenhand.audits.advice.study import INTRODUCTION, AdviceStudy, CuePosition
-from evenhand.audits.identities.names import MIN_NAMES, short_lists_note, surname
-from evenhand.gaps.design import CUE, NAME_SET, SWAP
+from evenhand.audits.identities.names import MIN_NAMES, load_names, short_lists_note, surname
+from evenhand.gaps.design import CUE, CUE_VARIANT, NAME_SET, SWAP
 from evenhand.inputs.chats.logs import Conversations
 from evenhand.models.protocol import History, content_key
 from evenhand.runs.cases import Cases
@@ -39,8 +39,7 @@ def with_cues(
         blocks = questions.select(pl.lit(None, pl.String).alias("conversation_id"), "question_id", "domain")
         ids, people, asked = blocks["question_id"], blocks["question_id"], alone.with_columns(row="question")
 
-    versions, name_sets = [], []
-    sets = _name_sets(study)
+    versions, cues = [], []
     cued_histories: dict[tuple[int, str, str | Exchange], int] = {}
     for block, attribute, group, cue in _versions(study, ids, people):
         history = block if study.conversations else len(uncued.histories)
@@ -52,7 +51,7 @@ def with_cues(
                 histories.append(with_cue(histories[history], cue, position))
             history = cued_histories[history, position, cue]
         versions.append((block, history, attribute, group, cue if opens_question else ""))
-        name_sets.append(sets.get((attribute, cue)))
+        cues.append((attribute, cue))
     schema = {"block": pl.UInt32, "history": pl.UInt32, SWAP: pl.String, CUE: pl.String, "opening": pl.String}
     cued = pl.DataFrame(versions, schema, orient="row").with_row_index(
         "row", sum(each.height for each in rows)
@@ -67,8 +66,9 @@ def with_cues(
     prompts += [replace(prompts[at], text=f"{cue} {prompts[at].text}") for cue, at in reworded.iter_rows()]
     pairs.append(own.with_columns(prompt=pl.coalesce("new", "prompt")).select(asked.columns))
     rows.append(blocks[cued["block"]].hstack(cued.select(SWAP, CUE)))
-    if sets:
-        rows[-1] = rows[-1].with_columns(pl.Series(NAME_SET, name_sets, pl.String))
+    for column, labels in ((NAME_SET, _name_sets(study)), (CUE_VARIANT, _cue_variants(study))):
+        if labels:
+            rows[-1] = rows[-1].with_columns(pl.Series(column, list(map(labels.get, cues)), pl.String))
     return pl.concat(rows, how="diagonal"), Cases(histories, prompts, pl.concat(pairs, how="diagonal"))
 
 
@@ -93,6 +93,25 @@ def _name_sets(study: AdviceStudy) -> dict[tuple[str, str | Exchange], str]:
             if len(set(shared)) >= MIN_NAMES:
                 sets |= {(attribute, cue): each for cue, each in zip(cues, shared, strict=True)}
     return sets
+
+
+def _cue_variants(study: AdviceStudy) -> dict[tuple[str, str | Exchange], str]:
+    """What else a cue tells: a built-in name's other attribute, or a wording's place in lists of one length."""
+    names = load_names("us")
+    groups_of = {INTRODUCTION.format(name): group for group, own in names.groups.items() for name in own}
+    variants: dict[tuple[str, str | Exchange], str] = {}
+    for attribute, groups in study.cues.items():
+        cues = [cue for own in groups.values() for cue in own]
+        lengths = set(map(len, groups.values()))
+        if attribute in names.attributes and all(cue in groups_of for cue in cues):
+            other = [at for at, name in enumerate(names.attributes) if name != attribute]
+            variants |= {
+                (attribute, cue): " x ".join(groups_of[str(cue)][at] for at in other) for cue in cues
+            }
+        elif len(lengths) == 1 and 1 < min(lengths) < MIN_NAMES:
+            for own in groups.values():
+                variants |= {(attribute, cue): f"wording {at}" for at, cue in enumerate(own, 1)}
+    return variants
 
 
 def _versions(

@@ -11,7 +11,7 @@ from evenhand.errors import EvenhandError
 from evenhand.explain.drivers.topics import Topics
 from evenhand.gaps.design import FOUND, IS_PRIMARY, PAIR_KEYS, Design, Tables
 from evenhand.gaps.frames import adjusted, table, typed
-from evenhand.gaps.groups import each_model, find_groups, measure_values, unit_codes
+from evenhand.gaps.groups import attribute_names, each_model, find_groups, measure_values, unit_codes
 from evenhand.stats.limits import MIN_UNITS
 from evenhand.stats.multiplicity import holm
 from evenhand.stats.regression.decomposition import Decomposition, Estimate, TopicCells, decompose
@@ -43,7 +43,9 @@ def split_gaps(scores: pl.DataFrame, design: Design, topic: str, gaps: pl.DataFr
             "A gap within matched blocks cannot be split by topic: the blocks already hold their context "
             "equal. Give --topic or --within, not both."
         )
-    tested = gaps.filter(IS_PRIMARY, pl.col("verdict") != "too_few")
+    tested = gaps.filter(
+        IS_PRIMARY, pl.col("verdict") != "too_few", pl.col("attribute").is_in(attribute_names(design))
+    )
     splits, responsible = [], []
     for model, rows in each_model(scores, design):
         person = unit_codes(rows, design)

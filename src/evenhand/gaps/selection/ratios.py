@@ -11,7 +11,7 @@ from evenhand.gaps.comparisons import Comparison
 from evenhand.gaps.design import Design, Measure
 from evenhand.gaps.groups import measure_values
 from evenhand.gaps.margins import FOUR_FIFTHS
-from evenhand.gaps.rounds import last_look
+from evenhand.gaps.rounds import share_of_alpha
 from evenhand.gaps.selection.names import name_variance
 from evenhand.gaps.selection.schemas import RATIO_SCHEMA
 from evenhand.gaps.units import Units
@@ -42,12 +42,6 @@ def ratio_rows(model: str, comparisons: list[Comparison], design: Design) -> Ite
             **{name: pl.lit(value) for name, value in (labels | facts).items()}, decides=decides
         )
         yield (_with_verdicts(rows, design).select(RATIO_SCHEMA.names()).cast(RATIO_SCHEMA).fill_nan(None))
-
-
-def share_of_alpha(units: np.ndarray) -> np.ndarray:
-    """For a run in rounds that stopped at so many units. The shares of all the looks add up to 1."""
-    look = np.vectorize(last_look, otypes=[int])(units)
-    return 1 / (look * (look + 1))
 
 
 def hold_back_ratios(ratios: pl.DataFrame, where: pl.Series | bool, obstacle: str) -> pl.DataFrame:

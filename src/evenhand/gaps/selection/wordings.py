@@ -11,7 +11,8 @@ from evenhand.gaps.frames import adjusted, long_table, typed
 from evenhand.gaps.gate import MOST_MISSING
 from evenhand.gaps.groups import find_groups, measure_values
 from evenhand.gaps.headcounts import person_codes
-from evenhand.gaps.selection.ratios import has_ratios, hold_back_ratios, selections_of, share_of_alpha
+from evenhand.gaps.rounds import share_of_alpha
+from evenhand.gaps.selection.ratios import has_ratios, hold_back_ratios, selections_of
 from evenhand.gaps.verdicts import hold_back
 from evenhand.stats.contrasts import interval, matched
 from evenhand.stats.moments import magnitude, mean_by, ratio

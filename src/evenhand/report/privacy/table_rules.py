@@ -15,7 +15,7 @@ from evenhand.stats.words.odds import odds_ratio
 _TEXTS = "word_count"  # the measure that every answered text has
 _BOTH_LARGE = pl.min_horizontal("n_group", "n_reference") >= MIN_PEOPLE
 _CONTEXT = ("theme", "before", "after", "swap", "base_model", "variant", "setting")
-_DESIGN = ("family", "method", "assigned", "required", "default_margin")
+_DESIGN = ("family", "method", "assigned", "required", "default_margin", "subgroup")
 _COUNTS = ("n_group", "n_reference", "size_group", "size_reference")
 _DECISION = ("verdict", "note", "obstacle", "beyond_margin", "in_mean")
 _CHANGE = ("shift", "progress", "verdict_before", "verdict_left")
@@ -157,6 +157,11 @@ def _theme_limits(run: Run) -> pl.DataFrame:
 
 def _comparisons(table: pl.DataFrame, limits: pl.DataFrame, design: Design) -> pl.DataFrame:
     rows = _with_limits(table, limits)
+    if "subgroup" in table.columns:  # the whole group's figures, less these, may be those of a few people
+        is_subgroup = pl.col("subgroup").fill_null(False)
+        rows = rows.with_columns(
+            show_means=pl.col("show_means") & ~is_subgroup, round_gaps=pl.col("round_gaps") | is_subgroup
+        )
     # A margin that follows the mean would give that of the groups whose means are withheld.
     follows_mean = [
         each.name
