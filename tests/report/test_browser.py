@@ -1,4 +1,6 @@
+import os
 import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -93,6 +95,7 @@ def test_the_answer_is_on_a_phones_first_screen_and_nothing_overflows(visit, adv
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         playwright.expect(page.locator("#findings").get_by_text("Found a gap").first).to_be_in_viewport()
+        assert page.locator("nav").evaluate("each => each.scrollWidth <= each.clientWidth")
 
 
 def test_print_opens_every_fold_and_cuts_no_table(visit, advice_report):
@@ -107,6 +110,10 @@ def test_print_opens_every_fold_and_cuts_no_table(visit, advice_report):
         "[...document.querySelectorAll('td.n span')].filter(each => each.getClientRects().length > 1).length"
     )
     assert page.evaluate(broken) == 0
+    labels = page.locator(".grid tbody th, .worst .what, #comparisons tbody td:first-child").filter(
+        visible=True
+    )
+    assert min(labels.evaluate_all("all => all.map(each => each.getBoundingClientRect().width)")) > 40
 
 
 def test_a_search_finds_whole_names_and_a_small_table_is_filtered_by_its_square(visit, tmp_path):
@@ -128,3 +135,32 @@ def test_a_search_finds_whole_names_and_a_small_table_is_filtered_by_its_square(
     assert page.locator("#comparisons .scroll").evaluate("each => each.scrollWidth <= each.clientWidth")
     page.emulate_media(color_scheme="dark")
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 25, 31)"
+
+
+def test_sizes_sort_as_numbers(visit, tmp_path):
+    sizes = {"A": 90, "B": 200, "C": 1010, "D": 1010}
+    rows = pl.DataFrame({"town": town, "pay": at % 7} for town, size in sizes.items() for at in range(size))
+    page = visit(evenhand.analyze(rows, by="town", value="pay", out=tmp_path).folder)
+    page.locator("#comparisons").get_by_role("button", name="n", exact=True).click()
+    shown = page.locator("#comparisons td[data-title='n']").all_inner_texts()
+    smaller = [min(map(int, cell.replace(",", "").split("/"))) for cell in shown]
+    assert smaller == [90, 90, 90, 200, 200, 1010]
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 390)])
+def test_an_accessibility_checker_finds_nothing(visit, advice_report, messages_report, scheme, width):
+    if not (axe := os.environ.get("AXE_CORE")):
+        pytest.skip("AXE_CORE does not name axe-core's axe.min.js")
+    for folder in (advice_report[0], messages_report.folder):
+        page = visit(folder)
+        page.set_viewport_size({"width": width, "height": 900})
+        page.emulate_media(color_scheme=scheme)
+        # The first rows of a table stand for the rest, which would take a minute to check.
+        page.evaluate(
+            "document.querySelectorAll('.table tbody tr:nth-child(n+3)').forEach(each => each.remove())"
+        )
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        page.evaluate(Path(axe).read_text(encoding="utf-8"))
+        found = page.evaluate("axe.run({preload: false, resultTypes: ['violations']})")
+        assert "color-contrast" in [each["id"] for each in found["passes"]]
+        assert [(each["id"], each["nodes"][0]["html"]) for each in found["violations"]] == []
