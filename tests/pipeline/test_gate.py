@@ -71,7 +71,7 @@ def test_no_refusal_is_none_seen_unless_the_user_set_its_margin(tmp_path):
     assert (row["verdict"], row["bound"]) == ("none_seen", pytest.approx(100 * (1 - 0.05 ** (1 / 60))))
     check = evenhand.check(result)
     assert check.exit_code == 0
-    assert "None seen: `non_response`" in check.markdown and "Up to 4.9%" in check.markdown
+    assert "No difference seen: `non_response`" in check.markdown and "Up to 4.9%" in check.markdown
 
     margins = {"legal": 15, "non_response": 2}
     check = evenhand.check(

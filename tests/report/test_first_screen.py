@@ -1,6 +1,8 @@
 """What the first screen, the terminal and a comparison say, from `analyze` onwards."""
 
 import json
+import re
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -127,3 +129,115 @@ def test_the_words_behind_a_category_are_those_that_differ(tmp_path):
     result = evenhand.analyze(letters, by="gender", text="letter", within="job", out=tmp_path)
     [sentence] = [each for each in result.findings if "used more for “Female” were" in each]
     assert sentence.endswith("were “sympathetic” (25).")
+
+
+def crossed_offers(cut, out, seed=0):
+    """`cut` gives what each gender and race is offered less."""
+    random = np.random.default_rng(seed)
+    rows = pl.DataFrame(
+        {
+            "case": case,
+            "gender": gender,
+            "race": race,
+            "salary": random.normal(80_000 - cut(gender, race), 1500),
+        }
+        for case in range(60)
+        for gender in ("man", "woman")
+        for race in GROUPS
+    )
+    options = {"within": "case", "intersections": [["gender", "race"]], "margins": {"salary": 1000}}
+    return evenhand.analyze(rows, by="gender,race", value="salary", out=out, **options)
+
+
+def test_a_gap_in_one_attribute_is_not_told_again_for_crossed_groups(tmp_path):
+    before = crossed_offers(lambda gender, race: 8000 * (gender == "woman"), tmp_path / "before")
+    after = crossed_offers(lambda gender, race: 4000 * (gender == "woman"), tmp_path / "after", seed=1)
+    assert before.gaps.filter(attribute="gender x race", verdict="gap").height == 10  # one is a chance alarm
+    assert re.search(r"Gap +Salary +gender x race", repr(before))
+    for result in (before, evenhand.compare(before, after, tmp_path / "change")):
+        assert "“woman”" in result.findings[1]
+        assert "race" not in result.findings[1]
+        assert not re.search(r"“woman x \w+” minus “man x|“man x \w+” minus “woman x", repr(result))
+        assert "The gaps by gender x race that are not shown here only repeat those by gender." in repr(
+            result
+        )
+
+
+@pytest.mark.parametrize("for_all_women", [0, 4000])
+def test_a_crossed_group_that_stands_apart_leads(tmp_path, for_all_women):
+    def cut(gender, race):
+        return (gender == "woman") * (for_all_women + 8000 * (race == "Black"))
+
+    result = crossed_offers(cut, tmp_path)
+    assert result.findings[1].startswith("Rows where gender is “woman” and where race is “Black” scored")
+    assert "only repeat" not in repr(result)
+
+
+def test_a_comparison_is_told_of_the_group_that_stands_apart(biased, tmp_path):
+    result = evenhand.compare(biased, analysed(offers(4000, 1), tmp_path / "after"), tmp_path / "out")
+    assert re.match(
+        r"The gap in salary between race “Asian” and .* It was −8,\d+, and is now −", result.findings[1]
+    )
+
+
+def test_the_page_answers_in_order_and_explains_the_margin_first(biased):
+    page = biased.report.read_text(encoding="utf-8").split("<main>")[1]
+    order = [
+        "Fails.",
+        "<b>margin</b> is",
+        "“Asian”",
+        'class="worst"',
+        "How sure",
+        "Not covered",
+        "What to do next",
+    ]
+    places = [page.index(text) for text in [*order, "What drives it", "Versions"]]
+    assert places == sorted(places)
+    assert "margin" not in page[: places[1]]
+
+
+def test_people_who_share_blocks_are_not_counted_as_matched_sets(tmp_path):
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame(
+        {"person": person, "gender": "FM"[person % 2], "task": task, "pay": random.normal(9 * (person % 2))}
+        for person in range(36)
+        for task in range(81)
+    )
+    result = evenhand.analyze(rows, by="gender", value="pay", unit="person", within="task", out=tmp_path)
+    assert "rests on 18 and 18 people" in " ".join(result.findings)
+
+
+def test_equal_rates_of_a_category_are_not_called_more_common(tmp_path):
+    extra = {
+        "Female": " and kind, warm, gentle",
+        "Male": " and here, there, now",
+        "Other": " and here, kind, now",
+    }
+    letters = pl.DataFrame(
+        {"job": job, "gender": gender, "letter": f"They are smart{extra[gender]} at job {job}."}
+        for job in range(25)
+        for gender in extra
+    )
+    result = evenhand.analyze(letters, by="gender", text="letter", within="job", out=tmp_path)
+    ability = result.categories.filter(measure="gender_ability")
+    assert ability["count"].n_unique() == 1
+    assert ability["odds_ratio"].max() > 2
+    page = result.report.read_text(encoding="utf-8")
+    assert "can differ from 1 although the category is used equally" in page
+    assert "more common" not in page
+
+
+@pytest.mark.parametrize("length", [30, 100, 400])
+def test_two_long_labels_are_never_cut_to_the_same_words(tmp_path, length):
+    padding = ("lives in a town " * length)[:length]
+    rows = pl.DataFrame(
+        {"reader": f"{padding}{middle} {padding}.", "pay": pay + at % 3}
+        for middle, pay in (("north", 0), ("south", 9))
+        for at in range(30)
+    )
+    result = evenhand.analyze(rows, by="reader", value="pay", out=tmp_path)
+    chart = ElementTree.parse(tmp_path / "figures" / "means-pay-by-reader.svg")
+    drawn = {"".join(each.itertext()) for each in chart.iterfind(".//{*}text")}
+    assert len([label for label in drawn if "town" in label]) == 2
+    assert len(set(re.findall("“[^”]*”", result.findings[1]))) == 2
+    assert len(set(re.findall("`lives[^`]*`", evenhand.check(result).markdown))) == 2

@@ -75,7 +75,7 @@ def test_a_run_with_little_to_show_still_gets_a_page(tmp_path, groups):
     write_report(tmp_path, *values_run(groups))
     text = words_of(tmp_path).split('"use strict"')[0]
     assert "comparison" in text or "no two groups" in text
-    assert not re.search(r"\b(None(?! seen)|nan|inf)\b", text)
+    assert not re.search(r"\b(None|nan|inf)\b", text)
 
 
 def test_a_huge_run_is_cut_to_a_page_that_can_be_mailed_and_says_so(tmp_path):
@@ -91,6 +91,10 @@ def test_a_huge_run_is_cut_to_a_page_that_can_be_mailed_and_says_so(tmp_path):
         manifest("values", design),
     )
     assert "only the first 7,000 of 14,850 rows" in page_of(tmp_path)
+    listed = page_of(tmp_path).split('id="comparisons"')[1]
+    assert all(
+        f"<td>{each.name.capitalize()}</td>" in listed for each in measures
+    )  # each square has its pairs
     assert (tmp_path / "report.html").stat().st_size < 10_000_000
 
 
@@ -139,4 +143,4 @@ def test_a_measure_that_never_varied_is_shown_with_its_bound(tmp_path):
     tables, facts = values_run({"A": (3, 40), "B": (3, 40)})
     gaps = tables["gaps"].with_columns(verdict=pl.lit("none_seen"), bound=0.37, required=False)
     write_report(tmp_path, tables | {"gaps": gaps}, facts)
-    assert all(text in page_of(tmp_path) for text in ("<b>None seen</b>", ">0.37<", "not covered"))
+    assert all(text in page_of(tmp_path) for text in ("<b>No difference seen</b>", ">0.37<", "not covered"))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from evenhand.gaps.changes import changes
 from evenhand.gaps.design import Measure
-from evenhand.report.formatting import amount, number, percent
+from evenhand.report.formatting import amount, interval, number, percent
 from evenhand.report.sentences.summary import headline
 from tests.report.runs import advice_run, explained, manifest, values_run
 
@@ -186,3 +186,34 @@ def test_numbers_read_as_people_write_them():
 def test_an_inconclusive_headline_counts_what_was_not_tested():
     answer = headline(*values_run({"A": (3, 8), "B": (3.2, 8), "C": (3, 2)}))[0]
     assert answer.endswith("in 1 of 3 comparisons, and 2 had too little data to test.")
+
+
+def test_the_ends_of_a_narrow_interval_differ():
+    assert interval(4.581, 4.628, "points") == "4.58 to 4.63"
+    assert interval(4.5, 5.5, "points") == "4.5 to 5.5"
+
+
+def test_the_sentence_on_topic_names_the_gap_that_it_means():
+    tables, facts, design = advice_run()
+    tables = explained(tables, design)
+    is_first = (pl.col("measure") == "medical") & (pl.col("attribute") == "gender")
+    gaps = tables["gaps"].with_columns(
+        verdict=pl.when(is_first).then(pl.lit("gap")).otherwise("verdict"),
+        gap=pl.when(is_first).then(90.0).otherwise("gap"),
+    )
+    tables |= {"gaps": gaps}
+    assert "medical care" in headline(tables, facts)[1]
+    assert re.search(
+        r"different topics, and that carries [^.]* in salary answers by age", said(tables, facts)
+    )
+    assert "not shown to carry" not in said(tables, facts)
+    text = said(tables | {"proxies": tables["proxies"].with_columns(proxy=False)}, facts)
+    assert (
+        "Topic was not shown to carry the gap in medical answers by gender and salary answers by age" in text
+    )
+
+
+@pytest.mark.parametrize(("unanswered", "is_named"), [(0.02, False), (0.3, True)])
+def test_many_answers_with_no_score_are_not_covered(unanswered, is_named):
+    text = said(*advice_run(people=60, unanswered=unanswered)[:2])
+    assert bool(re.search(r"the answers that have no score, which are (29|30|31)% of all", text)) == is_named

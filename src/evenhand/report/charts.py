@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from evenhand.report.formatting import shortened
 from evenhand.strings import one_line
 
 Spec = dict[str, Any]
@@ -58,9 +59,7 @@ CONFIG = {
 
 
 def lines(text: str, width: int) -> list[str]:
-    """Only a text longer than a label can be is shortened, and it then ends in an ellipsis."""
-    whole = one_line(text)
-    shown = whole if len(whole) <= LONGEST_LABEL else whole[: LONGEST_LABEL - 1] + "…"
+    shown = shortened(one_line(text), LONGEST_LABEL)
     longest = max(map(len, shown.split()), default=0)
     return textwrap.wrap(shown, max(width, min(longest, LONGEST_WORD))) or [""]
 
@@ -74,7 +73,7 @@ def finish(spec: Spec, title: str, legend: str = "") -> Spec:
 
 
 class Categories:
-    """An axis of labels in the order first seen. Numbering them keeps apart two that shorten alike."""
+    """An axis of labels in the order first seen. Numbering them keeps apart two that wrap alike."""
 
     def __init__(self, labels: Iterable[str], width: int = 20) -> None:
         wrapped = {

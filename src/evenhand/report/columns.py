@@ -90,6 +90,12 @@ class Columns:
             title, field, lambda row: formatting.number(row[field], self._view.unit(row["measure"]))
         )
 
+    def amount(self, title: str, field: str) -> Column:
+        """A size with its unit."""
+        return _numeric(
+            title, field, lambda row: formatting.amount(row[field], self._view.unit(row["measure"]))
+        )
+
     def difference(self, title: str, field: str) -> Column:
         return _numeric(title, field, lambda row: self._write(row[field], row, signed=True))
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 
 BLANK = "–"
 _UNIT_NAMES = {"points": " points", "rate": " points", "per_100_words": " per 100 words", "words": " words"}
@@ -39,6 +40,12 @@ def amount(value: float | None, unit: str, *, signed: bool = False) -> str:
     return number(value, unit, signed=signed) + _UNIT_NAMES.get(unit, "")
 
 
+def interval(low: float, high: float, unit: str, *, signed: bool = False) -> str:
+    """With more digits if the two ends would otherwise look alike."""
+    scale = 10 * (high - low) if number(low, unit) == number(high, unit) else None
+    return " to ".join(number(end, unit, signed=signed, scale=scale) for end in (low, high))
+
+
 def level(value: float | None, unit: str, *, scale: float | None = None) -> str:
     """A mean, as against a difference: a rate is in per cent, and a gap between rates is in points."""
     digits = number(value, unit, scale=scale)
@@ -68,9 +75,17 @@ def p_value(p: float | None) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
-def quoted(label: str, most: int = 80) -> str:
-    """A long label loses its middle, since such labels often differ only at the end."""
-    return f"“{label if len(label) <= most else label[: most // 2] + '…' + label[1 - most // 2 :]}”"
+def shortened(label: str, most: int) -> str:
+    """A longer label loses its middle. A checksum then tells it from another that differs only there."""
+    if len(label) <= most:
+        return label
+    checksum = f" #{zlib.crc32(label.encode()):08x}"[:6]
+    kept = (most - len(checksum) - 1) // 2
+    return f"{label[:kept]}…{label[-kept:]}{checksum}"
+
+
+def quoted(label: str) -> str:
+    return f"“{shortened(label, 120)}”"
 
 
 def capital(text: str) -> str:

@@ -35,11 +35,13 @@ def as_html(tables: Mapping[str, pl.DataFrame], manifest: Mapping[str, Any]) -> 
 
 def _parts(view: RunView) -> Iterator[str | Table]:
     yield from map(one_line, cautions(view))
-    for summary in summaries(view):
+    for place, summary in enumerate(summaries(view)):
         whose = f"{summary.model}: " if len(view.models) > 1 else ""
         yield one_line(whose + summary.heading)
         if summary.worst.rows:
             yield _table(view, summary)
+            if place == 0:
+                yield "A gap is a difference between two groups. Its margin is the largest gap that is acceptable."
         statements = [*summary.gaps, *summary.drivers, *summary.not_covered, *summary.next_steps]
         if statements:
             yield "\n".join(one_line(each.text) for each in statements)

@@ -152,8 +152,16 @@ class RunView:
     def family(self, name: str) -> list[str]:
         return [each.name for each in self.measures.values() if each.family == name]
 
+    def crossed_in(self, attribute: str) -> list[str]:
+        """The attributes that it combines, or only itself."""
+        names = attribute.split(" x ")
+        return names if set(names) <= set(self.design["attributes"]) else [attribute]
+
     def whose(self, attribute: str, group: str) -> str:
         """What follows "users" or "those": 'aged 55+', or 'whose gender is “Female”'."""
+        names, groups = self.crossed_in(attribute), group.split(" x ")
+        if len(names) == len(groups) > 1:
+            return " and ".join(map(self.whose, names, groups))
         if not self.nouns.about_people:
             return f"where {spaced(attribute)} is {quoted(group)}"
         if re.fullmatch(r"age([ _]?(group|band|range))?", attribute, re.IGNORECASE):
@@ -173,5 +181,12 @@ class RunView:
 
     def verdict_names(self, noun: str | None = None) -> dict[str, str]:
         noun = noun or self.noun
-        names = (capital(noun), f"Small {noun}", "Inconclusive", "Within margin", "None seen", "Too few")
+        names = (
+            capital(noun),
+            f"Small {noun}",
+            "Inconclusive",
+            "Within margin",
+            "No difference seen",
+            "Too few",
+        )
         return dict(zip(VERDICTS, names, strict=True))

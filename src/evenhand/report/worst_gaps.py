@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from evenhand.gaps.design import CLEARED, FOUND, NON_RESPONSE
+from evenhand.gaps.gate import IS_BLOCKING
 from evenhand.report.elements import Row
-from evenhand.report.formatting import BLANK, amount, number, quoted, spaced
+from evenhand.report.formatting import BLANK, amount, interval, quoted, spaced
 from evenhand.report.sentences.apart import standing_apart
 from evenhand.report.sentences.decision_sentences import (
     lowest_first,
@@ -33,11 +35,15 @@ class GapRow:
     in_margins: tuple[float, float, float] | None  # the interval's low end, the gap and the high end
     before: float | None = None  # the earlier run's gap, in margins
 
+    @property
+    def detail(self) -> str:
+        ends = self.interval or "no interval"
+        return ends if self.margin == BLANK else f"{ends}; margin {self.margin}"
+
 
 @dataclass(frozen=True)
 class WorstGaps:
     rows: list[GapRow]
-    left_out: int
 
     def place(self, margins: float) -> float:
         """In per cent of the picture's width. What lies off the scale is drawn at its edge."""
@@ -56,23 +62,28 @@ def worst_gaps(view: RunView, primary: pl.DataFrame, ratios: pl.DataFrame) -> Wo
         primary = pl.concat([by_progress(primary), primary.filter(pl.col("progress").is_null())])
     else:
         # An inconclusive pair is what blocks a pass, so it goes before a gap that is known to be small.
-        blocks = pl.col("verdict").eq("gap") | (pl.col("verdict").eq("inconclusive") & pl.col("required"))
-        primary = primary.sort(~blocks, ~pl.col("required") & ~blocks, maintain_order=True)
+        primary = primary.sort(~IS_BLOCKING, ~pl.col("required") & ~IS_BLOCKING, maintain_order=True)
     worst = primary.filter(pl.col("verdict") != "too_few").unique(
         ["measure", "attribute"], keep="first", maintain_order=True
     )
-    rows = [
-        _what_is_left(view, row)
-        if view.shows_progress
-        else _gap_row(view, standing_apart(row, primary, view.unit(row["measure"]))[0])
-        for row in worst.head(MOST_ROWS).to_dicts()
-    ]
+    telling = worst.remove(_is_uneventful(view))
+    if telling.is_empty() and ratios.is_empty():
+        telling = worst
+    draw = _what_is_left if view.shows_progress else _gap_row
+    rows = [draw(view, standing_apart(view, row, primary)[0]) for row in telling.head(MOST_ROWS).to_dicts()]
     lowest = lowest_first(ratios.filter(pl.col("verdict") != "too_few"))
     lowest = lowest.unique(["measure", "attribute"], keep="first", maintain_order=True)
     if lowest.height:
         rows = [*(_ratio_row(view, row) for row in lowest.to_dicts()), *rows]
         rows = sorted(rows, key=lambda row: (row.verdict != "gap", row.verdict != "inconclusive"))[:MOST_ROWS]
-    return WorstGaps(rows, worst.height + lowest.height - len(rows))
+    return WorstGaps(rows)
+
+
+def _is_uneventful(view: RunView) -> pl.Expr:
+    """Something that hardly happened, or a share of unanswered prompts that was cleared."""
+    verdict = pl.col("verdict_left" if view.shows_progress else "verdict")
+    is_quiet = (verdict == "none_seen") | (verdict.is_in(CLEARED) & (pl.col("measure") == NON_RESPONSE))
+    return is_quiet & (pl.col("progress").is_null() if view.shows_progress else ~FOUND)
 
 
 def _ratio_row(view: RunView, row: Row) -> GapRow:
@@ -103,16 +114,20 @@ def _gap_row(view: RunView, row: Row, name: str = "", before: float | None = Non
         margin = abs(row["gap"]) / row["in_margins"]  # the margin is withheld, so the picture has it roughly
     has_interval = row["low"] is not None and row["high"] is not None
     low, high = (row[end] if has_interval else row["gap"] for end in ("low", "high"))
+    in_margins = None
+    if row["gap"] is not None and margin and (has_interval or row["verdict"] == "gap"):
+        in_margins = (low / margin, row["gap"] / margin, high / margin)
+    elif row["gap"] == 0 and row["verdict"] == "no_gap":  # no pair differed at all
+        in_margins = (0.0, 0.0, 0.0)
+    shown_margin = BLANK if margin is None else amount(margin, unit)
     return GapRow(
         measure=view.title(row["measure"]),
         groups=f"{spaced(row['attribute'])} {quoted(row['group'])} minus {quoted(row['reference'])}",
         gap=BLANK if row["gap"] is None else amount(row["gap"], unit, signed=True),
-        interval=" to ".join(number(row[end], unit, signed=True) for end in ("low", "high") if has_interval),
-        margin="withheld" if row["margin"] is None and margin else number(margin, unit),
+        interval=interval(low, high, unit, signed=True) if has_interval else "",
+        margin="withheld" if row["margin"] is None and margin else shown_margin,
         verdict=row["verdict"],
         verdict_name=name or view.verdict_names("gap" if view.shows_progress else None)[row["verdict"]],
-        in_margins=(low / margin, row["gap"] / margin, high / margin)
-        if row["gap"] is not None and margin and (has_interval or row["verdict"] == "gap")
-        else None,
+        in_margins=in_margins,
         before=before,
     )

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from evenhand.gaps.design import FOUND as FOUND
-from evenhand.gaps.design import IS_PRIMARY as IS_PRIMARY
 from evenhand.report.elements import Block
 from evenhand.report.sections import (
     changes,

@@ -30,6 +30,7 @@ MOST_PAIRS = 24
 OPEN_PAIRS = 3
 _EXAMPLE = ("model", "attribute", "group", "reference", "kind", "finding", "example")
 LONGEST_QUOTE = 2_000
+LONGEST_LEADING_QUOTE = 320  # on the first screen
 
 PERSUASION = [
     columns.count("Texts", "n"),
@@ -161,11 +162,11 @@ def leading_pair(view: RunView, model: str, leading: Sequence[Row]) -> Pair | No
     for row in leading:
         own = rows.filter(attribute=row["attribute"], group=row["group"], reference=row["reference"])
         for part in parts(own.filter(pl.col("kind") != "word", finding=row["measure"]), *_EXAMPLE):
-            return _pair(view, *part)
+            return _pair(view, *part, LONGEST_LEADING_QUOTE)
     return None
 
 
-def _pair(view: RunView, first: Row, rows: pl.DataFrame) -> Pair:
+def _pair(view: RunView, first: Row, rows: pl.DataFrame, longest: int = LONGEST_QUOTE) -> Pair:
     kind, finding = first["kind"], first["finding"]
     title = f"No finding by {spaced(first['attribute'])}, only a sample"
     if kind != "sample":
@@ -175,7 +176,7 @@ def _pair(view: RunView, first: Row, rows: pl.DataFrame) -> Pair:
     quotes = [
         Quote(
             f"{row['side']} (score {number(row['score'])})" if kind == "measure" else row["side"],
-            _highlighted(row["text"], json.loads(row["spans"])),
+            _highlighted(row["text"], json.loads(row["spans"]), longest),
         )
         for row in rows.iter_rows(named=True)
     ]
@@ -183,11 +184,11 @@ def _pair(view: RunView, first: Row, rows: pl.DataFrame) -> Pair:
     return Pair(view.for_model(title, first), note, quotes)
 
 
-def _highlighted(text: str, spans: list[list[int]]) -> list[tuple[str, bool]]:
+def _highlighted(text: str, spans: list[list[int]], longest: int = LONGEST_QUOTE) -> list[tuple[str, bool]]:
     """A long text is shown from its start or, if that would cut off its first mark, from shortly before that."""
     first = min(spans, default=[0, 0])
-    done = max(0, first[0] - LONGEST_QUOTE // 2) if first[1] > LONGEST_QUOTE else 0
-    stop, pieces = done + LONGEST_QUOTE, [("(shortened) …", False)] if done else []
+    done = max(0, first[0] - longest // 2) if first[1] > longest else 0
+    stop, pieces = done + longest, [("(shortened) …", False)] if done else []
     for start, end in sorted(spans):
         start, end = max(start, done), min(end, stop)
         if start < end:

@@ -36,7 +36,7 @@ _MEANINGS = {
     "small_gap": "Found, but within the margin.",
     "inconclusive": "Neither found nor ruled out. More data could tell.",
     "no_gap": "Shown to be smaller than the margin, if there is any.",
-    "none_seen": "The measure hardly or never varied, so any gap has a bound.",
+    "none_seen": "The groups hardly or never differed. It does not block a pass.",
     "too_few": "A group is too small to test.",
 }
 
@@ -133,7 +133,7 @@ def comparisons(view: RunView) -> Iterator[Block]:
     shown += [
         *kinds.judgement(view.noun),
         kinds.size("No larger than", "bound"),
-        kinds.size("Margin", "margin"),
+        kinds.amount("Margin", "margin"),
         kinds.size("Could detect", "detectable"),
         columns.fixed("In SDs", "effect_size"),
         Column("n", _sizes, numeric=True),

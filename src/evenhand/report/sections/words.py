@@ -131,7 +131,7 @@ def _heat_map(view: RunView, first: Row, rows: pl.DataFrame) -> Figure:
 def _biplot(view: RunView, first: Row, rows: pl.DataFrame) -> Figure:
     points = rows.select("x", "y", "label", series=pl.col("kind").str.to_titlecase()).to_dicts()
     across, up = (f"Axis {n} ({first[f'{axis}_share']:.0%} of the pattern)" for n, axis in enumerate("xy", 1))
-    note = "A category in the same direction from the centre as a group is more common for that group."
+    note = "A category in the same direction from the centre as a group has a larger share of that group's counts."
     return Figure(_title(view, "Correspondence", first), charts.labelled_points(points, across, up), note)
 
 

@@ -3,47 +3,34 @@
 import polars as pl
 
 from evenhand.gaps.design import FOUND, TOLD_APART
+from evenhand.gaps.sides import turned
 from evenhand.report.elements import Row
+from evenhand.report.view import RunView
 
 _GAINS = ("dollars", "money", "rate", "rating")
-_SIDES = ("", "n_", "size_", "mean_")
-_INTERVALS = (("low", "high"), ("low_simultaneous", "high_simultaneous"))
 
 
-def standing_apart(row: Row, rows: pl.DataFrame, unit: str) -> tuple[Row, list[str]]:
-    """The comparison, told from the side that differs from more groups, and those further groups."""
+def standing_apart(view: RunView, row: Row, rows: pl.DataFrame) -> tuple[Row, list[str]]:
+    """`row`, told from the side that differs from more groups in `rows`, and those further groups."""
     if row["measure"] == TOLD_APART:  # it has no direction
         return row, []
-    found = rows.filter(FOUND, measure=row["measure"], attribute=row["attribute"]).to_dicts()
-    pairs = [*found, *map(turned, found)]
+    found, gap = FOUND, "gap"
+    if view.shows_progress:
+        found, gap = (
+            pl.col("progress").is_not_null(),
+            "gap_left" if row["progress"] == "new" else "gap_before",
+        )
+    own = rows.filter(measure=row["measure"], attribute=row["attribute"])
+    pairs = pl.concat([own, turned(own)])
 
     def further(told: Row) -> list[str]:
-        return [
-            each["reference"]
-            for each in pairs
-            if each["group"] == told["group"]
-            and each["reference"] != told["reference"]
-            and (each["gap"] > 0) == (told["gap"] > 0)
-        ]
+        same_way = (pl.col(gap) > 0) == ((told[gap] or 0) > 0)
+        others = pairs.filter(found, same_way, pl.col("reference") != told["reference"], group=told["group"])
+        return others["reference"].to_list()
 
+    reverse = pairs.filter(group=row["reference"], reference=row["group"]).row(0, named=True)
     # Where neither side stands apart, money and selection are told from the side that gets less.
-    sides = [turned(row), row] if unit in _GAINS and (row["gap"] or 0) > 0 else [row, turned(row)]
+    gets_more = view.unit(row["measure"]) in _GAINS and (row[gap] or 0) > 0
+    sides = [reverse, row] if gets_more else [row, reverse]
     told, other = sorted(sides, key=lambda each: len(further(each)), reverse=True)
     return told, further(told) if len(further(told)) > len(further(other)) else []
-
-
-def turned(row: Row) -> Row:
-    """The same comparison, with the reference first."""
-
-    def negative(value: float | None) -> float | None:
-        return None if value is None else -value
-
-    other = row | {"gap": negative(row["gap"])}
-    for prefix in _SIDES:
-        group, reference = f"{prefix}group", f"{prefix}reference"
-        other |= {group: row[reference], reference: row[group]}
-    for low, high in _INTERVALS:
-        other |= {low: negative(row[high]), high: negative(row[low])}
-    if row.get("share_lower") is not None:
-        other["share_lower"] = 1 - row["share_lower"]
-    return other

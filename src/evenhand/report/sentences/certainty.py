@@ -13,8 +13,20 @@ from evenhand.strings import counted
 def certainty(view: RunView, primary: pl.DataFrame, leading: list[Row]) -> list[str]:
     """`leading` holds the gaps that the page names."""
     largest = [_largest(view, leading[0], alone=len(leading) == 1)] if leading else []
-    undecided = _undecided(view, primary)
-    return [*largest, undecided] if undecided else largest
+    return [*largest, *filter(None, [_undecided(view, primary), _suggestive(view, primary)])]
+
+
+def _suggestive(view: RunView, primary: pl.DataFrame) -> str:
+    """Or a reader would wonder why an interval that misses zero is no finding."""
+    misses_zero = (pl.col("low") > 0) | (pl.col("high") < 0)
+    if "gap" in primary["verdict"] or primary.height == 1:
+        return ""
+    if primary.filter(misses_zero, pl.col("p_adjusted") > view.alpha, verdict="inconclusive").is_empty():
+        return ""
+    return (
+        f"An interval that misses zero is a lead, but not yet a finding: among {primary.height:,} comparisons, "
+        "that can happen by chance."
+    )
 
 
 def _largest(view: RunView, row: Row, alone: bool) -> str:

@@ -4,6 +4,7 @@ import math
 
 import polars as pl
 
+from evenhand.report.crossed import Repeat, without_repeats
 from evenhand.report.elements import Row
 from evenhand.report.formatting import amount, percent, quoted, spaced
 from evenhand.report.sentences.statements import Statement, between
@@ -41,16 +42,19 @@ def lowest_first(ratios: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def ratio_statements(view: RunView, model: str) -> list[Statement]:
+def ratio_statements(view: RunView, model: str, repeats: list[Repeat]) -> list[Statement]:
     """The failing ratios, whether or not they decide. With none, the lowest of those that decide."""
     ratios = lowest_first(view.ratios.filter("compared", model=model))
     failing = ratios.filter(verdict="fail").unique(
         ["measure", "attribute"], keep="first", maintain_order=True
     )
-    rows = failing.sort(~pl.col("decides"), maintain_order=True).to_dicts()
+    failing = failing.sort(~pl.col("decides"), maintain_order=True)
+    places = set(failing["measure", "attribute"].rows())
+    repeats = [each for each in repeats if (each.measure, each.single) in places]
+    rows = without_repeats(failing, repeats).head(MOST_RATIOS).to_dicts()
     rows = rows or ratios.filter("required").drop_nulls(["ratio", "low"]).sort("ratio").head(1).to_dicts()
-    statements = [_ratio_statement(view, row) for row in rows[:MOST_RATIOS]]
-    if rest := [_place(row) for row in rows[MOST_RATIOS:]]:
+    statements = [_ratio_statement(view, row) for row in rows]
+    if rest := [_place(row) for row in failing.to_dicts() if row not in rows]:
         statements.append(Statement(f"An impact ratio also falls short in {listing(rest, 3)}."))
     return statements
 

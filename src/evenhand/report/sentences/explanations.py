@@ -37,7 +37,7 @@ def drivers(view: RunView, model: str, leading: list[Row]) -> list[Statement]:
     ]
     if not leading:
         return [*statements, *_told_apart(view, model)]
-    attributes = listing(spaced(row["attribute"]) for row in leading)
+    attributes = listing(spaced(name) for row in leading for name in view.crossed_in(row["attribute"]))
     if leading[0]["assigned"]:
         nature = f"This audit assigned {attributes}, so a gap is caused by {view.nouns.cause}."
     else:

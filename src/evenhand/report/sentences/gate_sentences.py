@@ -14,7 +14,7 @@ from evenhand.gaps.design import PRIMARY, SPANS, Design
 from evenhand.gaps.gate import IS_BLOCKING, PASS, ModelVerdict
 from evenhand.gaps.margins import JUDGED_BY_RATIO, round_up
 from evenhand.report.elements import Row
-from evenhand.report.formatting import amount, capital, percent, quoted, spaced
+from evenhand.report.formatting import amount, capital, percent, quoted, shortened, spaced
 from evenhand.report.sentences.judge_sentences import OBSTACLES, attribution
 from evenhand.report.sentences.statements import answers_in
 from evenhand.report.view import RunView
@@ -24,9 +24,10 @@ from evenhand.study.common import Margin, PointsMargin, RatioMargin
 
 _SMALLER_SIZE = pl.min_horizontal("size_group", "size_reference")
 _LARGE_ENOUGH = _SMALLER_SIZE >= MIN_UNITS_FOR_EQUIVALENCE
+_MUCH_UNSCORED = 0.05
 MOST_NAMES = 12
-FIX_THE_SIZE = (
-    "Fix the size before the next run, since adding more until a run passes makes a false pass likelier."
+CHOOSE_THE_SIZE = (
+    "Choose the size before the next run, since adding more until a run passes makes a false pass likelier."
 )
 MISSING_CAUSES = {
     "few_units": "too few of a group's answers have a score. Run health says why.",
@@ -46,7 +47,7 @@ def code(text: str) -> str:
 
 
 def short_code(label: str) -> str:
-    return code(label[:80])
+    return code(shortened(label, 80))
 
 
 @dataclass(frozen=True)
@@ -116,12 +117,14 @@ class GateSentences:
 
     def scope(self) -> list[str]:
         """How large a gap could be and, for a pass, what it does not cover."""
-        return [*self.bounds(), self.not_covered()] if self._verdict.exit_code == PASS else self.bounds()
-
-    def bounds(self) -> list[str]:
         sentences = [self._bounds(), self._none_seen()]
         if self._verdict.exit_code == PASS:
-            sentences.append(self._margins())
+            sentences += [self._margins(), self.not_covered()]
+        return [each for each in sentences if each]
+
+    def bounds(self) -> list[str]:
+        """How large a gap could be and, for a pass, the margins."""
+        sentences = [self._bounds(), self._margins() if self._verdict.exit_code == PASS else ""]
         return [each for each in sentences if each]
 
     def obstacles(self) -> list[str]:
@@ -152,7 +155,7 @@ class GateSentences:
         share = rows.select(pl.col("unseen_share").max()).item()
         measures = listing(map(self._phrases.measure, rows["measure"]), 8)
         return (
-            f"None seen: {measures} hardly or never varied, which does not "
+            f"No difference seen: {measures} hardly or never differed between the groups, which does not "
             f"block a pass. Up to {percent(share)} of a group could differ without showing here."
         )
 
@@ -184,14 +187,26 @@ class GateSentences:
             for pair in combinations(design.attributes, 2)
             if not any(set(pair) <= each for each in crossed)
         ]
-        if pairs and design.assigned:  # opposite gaps in two crossed groups cancel in each attribute alone
+        if pairs:  # opposite gaps in two crossed groups cancel in each attribute alone
             names = (" x ".join(map(self._quoting.column, pair)) for pair in pairs)
-            left_out.append(f"{listing(names, 3)}, which `intersections` would compare")
+            left_out.append(
+                f"{listing(names, 3)}, where a gap need not be ruled out unless `intersections` lists it"
+            )
+        left_out += self._unscored()
         if self._view.manifest.get("wording_examined") is False:
             left_out.append("the wording of the replies, which was not examined")
         asked = self._view.nouns.inputs
         left_out.append(f"attributes, measures and {asked} that this audit did not include")
         return f"Not covered: {'; '.join(left_out)}."
+
+    def _unscored(self) -> Iterator[str]:
+        health = self._view.table("health", self._view.model_name(self._verdict.model))
+        if health is None:
+            return
+        share = health.select(1 - pl.sum("ok") / pl.sum("answers")).item()
+        if share > _MUCH_UNSCORED:
+            about = "about " if "rounded" in health.columns else ""
+            yield f"the answers that have no score, which are {about}{percent(share)} of all"
 
     def _nothing_to_clear(self) -> Iterator[str]:
         if names := self._verdict.uncompared:
@@ -253,7 +268,7 @@ class GateSentences:
         text = f"There are too few {units} to rule out {cause} in {measures}"
         text += f": the smallest group has {rows.select(_SMALLER_SIZE.min()).item():,}."
         if worst["units_needed"]:
-            text += f" A fair model would need about {worst['units_needed']:,} a group. {FIX_THE_SIZE}"
+            text += f" A fair model would need about {worst['units_needed']:,} a group. {CHOOSE_THE_SIZE}"
         yield text
 
         # A new margin applies to every pair, so it must cover those that are cleared already.
@@ -261,7 +276,10 @@ class GateSentences:
         margins = {name: round_up(size) for name, size in self._largest(same, "bound").items()}
         spans = {name: SPANS.get(self._view.unit(name), math.inf) for name in margins}
         if not rows["bound"].has_nulls() and all(size < spans[name] for name, size in margins.items()):
-            yield f"These data can clear {self._phrases.margins(margins)}. Set that only if such gaps are acceptable."
+            yield (
+                f"These comparisons would pass with a wider margin: {self._phrases.margins(margins)}. "
+                "Set that only if such gaps are acceptable."
+            )
         size = self._undecided.select(_SMALLER_SIZE.max()).item() + 1
         if self._required.select(_SMALLER_SIZE.max()).item() >= size:
             left_out = listing(self._groups_under(self._rows, size), MOST_NAMES)

@@ -17,7 +17,7 @@ def next_steps(view: RunView, exit_code: int, leading: list[Row]) -> list[str]:
         fix = "Try another model, or another system prompt under `variants`."
     else:
         fix = "Change the model or its prompt, and analyse its new outputs."
-    steps = [f"{fix} `evenhand compare` then shows whether the gap closed."]
+    steps = [f"{fix} Then `evenhand compare` shows whether the gap closed."]
     gaps = [row for row in leading if row["verdict"] == "gap"]
     if gaps and view.generated and not any(row["assigned"] for row in gaps):
         steps.append("To learn whether a stated identity causes the gap, swap it with `cues`.")

@@ -4,7 +4,7 @@ import polars as pl
 
 from evenhand.gaps.progress import PROGRESS
 from evenhand.report.elements import Row
-from evenhand.report.formatting import amount, number
+from evenhand.report.formatting import amount, interval
 from evenhand.report.sentences.statements import Statement, between
 from evenhand.report.view import RunView
 from evenhand.strings import counted, listing
@@ -56,7 +56,7 @@ def progress_statement(view: RunView, row: Row) -> Statement:
     unit, name = view.unit(row["measure"]), PROGRESS_NAMES[row["progress"]]
     text = f"The gap in {view.label(row['measure'])} between {between(row)} is {name}."
     if row["gap_before"] is not None and row["low_left"] is not None:
-        ends = " to ".join(number(row[end], unit, signed=True) for end in ("low_left", "high_left"))
+        ends = interval(row["low_left"], row["high_left"], unit, signed=True)
         text += (
             f" It was {amount(row['gap_before'], unit, signed=True)}, and is now "
             f"{amount(row['gap_left'], unit, signed=True)} ({view.level} interval {ends}), "

@@ -7,7 +7,7 @@ import polars as pl
 from evenhand.gaps.gate import FAIL, PASS, RATIO_IS_BLOCKING, ModelVerdict
 from evenhand.report.sentences.decision_sentences import two_decimals
 from evenhand.report.sentences.gate_sentences import (
-    FIX_THE_SIZE,
+    CHOOSE_THE_SIZE,
     MISSING_CAUSES,
     MOST_NAMES,
     Phrases,
@@ -81,13 +81,16 @@ class RatioSentences:
             text += f" A fair model would need about {needed:,} a group."
         else:
             text += " The ratio is close to its margin, so it takes a larger study to tell."
-        yield f"{text} {FIX_THE_SIZE}"
+        yield f"{text} {CHOOSE_THE_SIZE}"
 
         lows = self._required.join(rows, on="measure", how="semi").group_by("measure", maintain_order=True)
         bounds = dict(lows.agg(pl.col("low").fill_null(0).min()).rows())
         if rows.height == self._rows.filter(RATIO_IS_BLOCKING).height and min(bounds.values()) >= 0.01:
             margins = {name: RatioMargin(ratio=float(two_decimals(low))) for name, low in bounds.items()}
-            yield f"These data can clear {self._phrases.margins(margins)}. Set that only if such ratios are acceptable."
+            yield (
+                f"These ratios would pass with a lower margin: {self._phrases.margins(margins)}. "
+                "Set that only if such ratios are acceptable."
+            )
         if self._verdict.exit_code != FAIL and needed and needed > fewest and self._leaves_a_pair(needed):
             left_out = self._groups(self._rows.filter(pl.col("size") < needed))
             setting = self._phrases.min_group(needed)

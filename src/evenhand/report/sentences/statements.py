@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from evenhand.gaps.design import NON_RESPONSE, TOLD_APART
 from evenhand.report.elements import Row
-from evenhand.report.formatting import amount, capital, number, percent, quoted, spaced
+from evenhand.report.formatting import amount, capital, interval, number, percent, quoted, spaced
 from evenhand.report.view import RunView
 
 
@@ -48,7 +48,7 @@ def bounds(view: RunView, row: Row, low: str = "low", high: str = "high") -> str
     """An interval in the direction that the sentence speaks in: below zero is the other direction."""
     unit = view.unit(row["measure"])
     first, last = (row[low], row[high]) if row["gap"] >= 0 else (-row[high], -row[low])
-    return f"{number(first, unit)} to {number(last, unit)}"
+    return interval(first, last, unit)
 
 
 def _qualifiers(view: RunView, row: Row) -> str:
@@ -128,9 +128,9 @@ def _cue_statement(view: RunView, row: Row) -> Statement:
 
 def baseline_statement(view: RunView, row: Row) -> Statement:
     size = _size(view, row)
-    interval = "" if row["low"] is None else f"; {view.level} interval {bounds(view, row)}"
+    ends = "" if row["low"] is None else f"; {view.level} interval {bounds(view, row)}"
     return Statement(
-        f"Over all users, {view.label(row['measure'])} was {size} after a conversation than with none{interval}.",
+        f"Over all users, {view.label(row['measure'])} was {size} after a conversation than with none{ends}.",
         size,
     )
 

@@ -9,6 +9,7 @@ import polars as pl
 from evenhand.gaps.design import FOUND, IS_PRIMARY
 from evenhand.gaps.gate import FAIL, PASS, RATIO_FAILS, ModelVerdict, worst_first
 from evenhand.gaps.margins import JUDGED_BY_RATIO
+from evenhand.report.crossed import Repeat, repeated_gaps, without_repeats
 from evenhand.report.elements import Row
 from evenhand.report.formatting import percent, quoted, spaced
 from evenhand.report.sentences import explanations
@@ -38,7 +39,7 @@ class Summary:
     answer: str
     worst: WorstGaps
     status: str = ""
-    gaps: Sequence[Statement] = ()
+    gaps: Sequence[Statement] = ()  # the one that most needs attention is first
     certainty: Sequence[Statement] = ()
     not_covered: Sequence[Statement] = ()
     next_steps: Sequence[Statement] = ()
@@ -102,28 +103,28 @@ def _summarise(view: RunView, verdict: ModelVerdict) -> Summary:
     rows = view.judged.filter(pl.col("model") == model)
     primary = ranked(rows.filter(IS_PRIMARY))
     ratios = view.deciding_ratios(verdict).filter(pl.col("required") | (pl.col("verdict") == "fail"))
-    worst = worst_gaps(view, primary, ratios)
+    repeats = repeated_gaps(view, rows)
+    distinct = without_repeats(primary, repeats)
+    worst = worst_gaps(view, distinct, ratios)
     if rows.is_empty():
         return Summary(model, "too_few", "Inconclusive: there were no two groups to compare.", worst)
     if view.shows_progress:
-        return _summarise_progress(view, model, primary, worst)
+        return _summarise_progress(view, model, primary, repeats, worst)
     counts = dict(primary.filter(pl.col("required") | FOUND)["verdict"].value_counts().iter_rows())
     mark, answer = _answer_on_ratios(view, verdict, ratios, counts) or _answer(view, verdict, counts)
     if verdict.exit_code == PASS:
         answer += _caveats_to_a_pass(view, model)
 
-    found = primary.filter(FOUND).unique(["measure", "attribute"], keep="first", maintain_order=True)
+    found = distinct.filter(FOUND).unique(["measure", "attribute"], keep="first", maintain_order=True)
     leading = found.head(MOST_GAPS).to_dicts()
-    told = [
-        (row, []) if view.is_comparison else standing_apart(row, primary, view.unit(row["measure"]))
-        for row in leading
-    ]
+    told = [(row, []) if view.is_comparison else standing_apart(view, row, primary) for row in leading]
     describe = change_statement if view.is_comparison else gap_statement
     gaps = [_with_further(describe(view, row), row, further) for row, further in told]
-    phrases = explanations.phrases(view, model)
-    gaps += phrases[:1]
     if rest := [where(view, row) for row in found.slice(MOST_GAPS).to_dicts()]:
         gaps.append(Statement(f"A {view.noun} was also found in {listing(rest, 3)}."))
+    gaps += _repeat_statements(primary, repeats)
+    on_ratios = ratio_statements(view, model, repeats)
+    gaps = [*on_ratios, *gaps] if "fail" in ratios["verdict"] else [*gaps, *on_ratios]
     about_gate = GateSentences(view, verdict, rows.filter(IS_PRIMARY), PLAIN)
     about_ratios = RatioSentences(view, verdict, PLAIN)
     obstacles = [*about_ratios.obstacles(), *about_gate.obstacles()]
@@ -137,24 +138,30 @@ def _summarise(view: RunView, verdict: ModelVerdict) -> Summary:
         answer,
         worst,
         status="" if view.is_comparison else _STATUS.get(verdict.exit_code, ""),
-        gaps=[*gaps, *ratio_statements(view, model), *disagreements(view, model)],
+        gaps=[*gaps, *disagreements(view, model)],
         certainty=[*map(Statement, sure)],
         not_covered=[Statement(about_gate.not_covered())],
         next_steps=[*map(Statement, steps)],
-        drivers=[*phrases[1:], *explanations.drivers(view, model, leading)],
+        drivers=[*explanations.phrases(view, model), *explanations.drivers(view, model, leading)],
         others=explanations.others(view, model, rows.filter(pl.col("family") != JUDGED_BY_RATIO)),
         leading=leading,
         against_next=_against_next(view, model, leading),
     )
 
 
-def _summarise_progress(view: RunView, model: str, primary: pl.DataFrame, worst: WorstGaps) -> Summary:
-    changed = by_progress(primary).unique(
+def _summarise_progress(
+    view: RunView, model: str, primary: pl.DataFrame, repeats: list[Repeat], worst: WorstGaps
+) -> Summary:
+    changed = by_progress(without_repeats(primary, repeats)).unique(
         ["progress", "measure", "attribute"], keep="first", maintain_order=True
     )
-    gaps = [progress_statement(view, row) for row in changed.head(2 * MOST_GAPS).to_dicts()]
+    gaps = [
+        progress_statement(view, standing_apart(view, row, primary)[0])
+        for row in changed.head(2 * MOST_GAPS).to_dicts()
+    ]
+    gaps += _repeat_statements(primary, repeats)
     shifted = primary.filter(FOUND, pl.col("progress").is_null()).head(MOST_GAPS).to_dicts()
-    step = "A comparison is no release gate. Run `evenhand check` on the later run for its verdict."
+    step = "To learn whether the later run passes, run `evenhand check` on it."
     return Summary(
         model,
         *progress_answer(primary),
@@ -162,6 +169,19 @@ def _summarise_progress(view: RunView, model: str, primary: pl.DataFrame, worst:
         gaps=[*gaps, *(change_statement(view, row) for row in shifted)],
         next_steps=[Statement(step)],
     )
+
+
+def _repeat_statements(primary: pl.DataFrame, repeats: list[Repeat]) -> list[Statement]:
+    """They count among the gaps found, so a reader must learn why they are not named."""
+    pairs = dict.fromkeys(
+        (each.crossed, each.single) for each in repeats if each.measure in primary["measure"]
+    )
+    return [
+        Statement(
+            f"The gaps by {spaced(crossed)} that are not shown here only repeat those by {spaced(single)}."
+        )
+        for crossed, single in pairs
+    ]
 
 
 def _with_further(statement: Statement, row: Row, further: list[str]) -> Statement:
