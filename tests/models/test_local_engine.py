@@ -10,7 +10,7 @@ from scipy.stats import chisquare
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from evenhand.errors import EvenhandError
-from evenhand.models.local import attention
+from evenhand.models.local import attention, prefix_tree
 from evenhand.models.local.chat import Chat
 from evenhand.models.local.model import LocalModel
 from evenhand.models.local.sampling import sample
@@ -73,6 +73,7 @@ def test_gemma_3_with_its_vision_tower_is_read_as_a_tree(tokenizer):
 @pytest.mark.parametrize("architecture", ["llama", "gemma3_text"])
 def test_the_attention_that_gpus_use_gives_the_same_answers(architecture, tokenizer, monkeypatch):
     monkeypatch.delitem(attention._FUSED, "cpu")
+    monkeypatch.setattr(attention, "_prefers_onednn", lambda query: False)
     network = tiny_network(architecture, tokenizer)
     engine, card = engine_for(network, tokenizer)
     jobs = random_jobs(1)
@@ -130,7 +131,7 @@ def test_hidden_states_are_those_of_a_plain_pass(architecture, tokenizer, device
 
 
 def test_a_tree_that_would_be_wrong_is_caught_and_not_used(tokenizer, device, monkeypatch):
-    monkeypatch.setattr(attention, "_visible", lambda distance, window: distance >= 0)  # forgets the window
+    monkeypatch.setattr(prefix_tree, "visible", lambda distance, window: distance >= 0)  # forgets the window
     network = tiny_network("gemma3_text", tokenizer).to(device)
     engine, card = engine_for(network, tokenizer)
     jobs = random_jobs(4)

@@ -73,7 +73,7 @@ def test_an_untested_torch_uses_its_own_products(tokenizer, monkeypatch):
 def test_attention_through_onednn_is_that_of_float64():
     torch.manual_seed(0)
     query, (key, value) = 4 * torch.randn(1, 2, 600, 16), torch.randn(2, 1, 2, 200, 16)[..., 50:, :]
-    output, normaliser = attention._through_onednn(query, key, value, 0.25)
+    output, normaliser = attention._part_through_onednn(query, key, value, 0.25)
     scores = query.double() @ key.double().mT * 0.25
     assert (output - scores.softmax(-1) @ value.double()).abs().max() < 1e-5
     assert (normaliser - scores.logsumexp(-1)).abs().max() < 1e-5

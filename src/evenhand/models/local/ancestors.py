@@ -7,17 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from evenhand.models.local.attention import Keys, attend, bias_for
+from evenhand.models.local.attention import Keys, Kind, attend, bias_for
 from evenhand.models.local.branches import Trunk
-
-
-class Kind(NamedTuple):
-    """Layers of one kind share their masks and index tensors."""
-
-    device: torch.device
-    dtype: torch.dtype
-    window: int | None
-    sharing: int  # heads to a key head
 
 
 class _Part(NamedTuple):
@@ -70,7 +61,7 @@ class Ancestors:
         for nodes, parts in self._layouts[kind]:
             keys = []
             for part in parts:
-                key, value = (kept[:, :, part.first_key :] for kept in part.trunk.memory[layer])
+                key, value = (kept[None, :, part.first_key :] for kept in part.trunk.memory[layer])
                 keys.append(Keys(part.queries, key, value, part.bias))
             earlier, earlier_mass = (result[0] for result in attend(query[nodes][None], keys, scale))
             share = torch.sigmoid(earlier_mass - mass[nodes])

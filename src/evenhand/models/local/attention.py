@@ -1,14 +1,27 @@
-"""Attention in two parts, over the shared history and over a branch's own tokens, merged exactly."""
+"""Attention kernels: over all of a query's keys, or over a part of them, to be merged exactly with the rest."""
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch.nn import functional
 
 from evenhand.models.local.packing import has_onednn, product
 
 _QUERY_BLOCK = 512  # few enough that their scores stay in the processor's cache
+
+Array = TypeVar("Array", np.ndarray, torch.Tensor)
+
+
+class Kind(NamedTuple):
+    """Layers of one kind share their masks and index tensors."""
+
+    device: torch.device
+    dtype: torch.dtype
+    window: int | None
+    sharing: int  # heads to a key head
 
 
 def _portable(
@@ -23,18 +36,36 @@ def _portable(
     return weights.div_(total).to(value.dtype) @ value, (highest + total.log()).squeeze(-1)
 
 
+def _prefers_onednn(query: torch.Tensor) -> bool:
+    """With AVX-512, two plain products outrun torch's fused kernel, which uses MKL."""
+    return has_onednn(query.device, query.dtype) and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 def _through_onednn(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None = None
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """One key head's unnormalised output, highest scores and sums of weights, for [tokens, heads, width] queries.
+
+    Scores are in bits, since torch's exp2 is four times as fast as its exp.
+    """
+    scores = product(query, key)
+    if bias is not None:
+        scores[..., -bias.shape[1] :].add_(bias[:, None])
+    highest = scores.amax(-1, keepdim=True)
+    weights = scores.sub_(highest).exp2_()
+    return product(weights, value.mT), highest, weights.sum(-1, keepdim=True)
+
+
+def _part_through_onednn(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Two plain products for each key head. With AVX-512 they outrun the fused kernel, which uses MKL."""
-    outputs, normalisers = [], []
-    for queries, keys, values in zip(query[0] * scale, key[0], value[0].mT.contiguous(), strict=True):
-        for block in queries.split(_QUERY_BLOCK):
-            scores = product(block, keys)
-            weights = scores.softmax(-1)
-            outputs.append(product(weights, values))
-            normalisers.append(scores.amax(-1) - weights.amax(-1).log())
-    return torch.cat(outputs).view(query.shape), torch.cat(normalisers).view(query.shape[:3])
+    results = [
+        _through_onednn(block, keys, values)
+        for queries, keys, values in zip(query[0] * (scale / math.log(2)), key[0], value[0], strict=True)
+        for block in queries.split(_QUERY_BLOCK)
+    ]
+    output, highest, total = (torch.cat(parts).view(*query.shape[:3], -1) for parts in zip(*results, strict=True))
+    return output.div_(total), (highest * math.log(2) + total.log()).squeeze(-1)
 
 
 def _fused_on_cpu(
@@ -43,12 +74,8 @@ def _fused_on_cpu(
     is_long_trunk = (
         bias is None and len(query) == 1 and min(query.shape[2], key.shape[2]) >= _QUERY_BLOCK // 4
     )
-    if (
-        is_long_trunk
-        and has_onednn(query.device, query.dtype)
-        and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    ):
-        return _through_onednn(query, key, value, scale)
+    if is_long_trunk and _prefers_onednn(query):
+        return _part_through_onednn(query, key, value, scale)
     # The kernel behind scaled_dot_product_attention, which itself drops the normaliser.
     return torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(
         query, key, value, attn_mask=bias, scale=scale
@@ -93,22 +120,25 @@ def attend(query: torch.Tensor, parts: Sequence[Keys], scale: float) -> tuple[to
     return unfolded(outputs), unfolded(normalisers)
 
 
-def attend_causally(
-    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float, window: int | None
+def attend_to_all(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor, scale: float
 ) -> torch.Tensor:
-    """For a trunk, whose own keys come last. It takes [1, heads, tokens, width], and gives tokens before heads."""
-    mask = None
-    if query.shape[2] < key.shape[2] or (window and window < key.shape[2]):
-        positions = torch.arange(key.shape[2], device=key.device)
-        mask = _visible(positions[-query.shape[2] :, None] - positions, window)
-    sharing = query.shape[1] // key.shape[1]
-    key, value = (tensor.repeat_interleave(sharing, dim=1) for tensor in (key, value))
-    return functional.scaled_dot_product_attention(
-        query, key, value, mask, is_causal=mask is None, scale=scale
-    ).transpose(1, 2)
+    """`query` and the result are [tokens, heads, width], and `key` and `value` are [key heads, keys, width].
+
+    `bias` is [tokens, last keys], and is minus infinity where a token does not see a key.
+    """
+    by_key_head = query.unflatten(1, (len(key), -1)).transpose(0, 1)
+    if _prefers_onednn(query):
+        scaled = (by_key_head * (scale / math.log(2))).contiguous()
+        results = (_through_onednn(*head, bias) for head in zip(scaled, key, value, strict=True))
+        return torch.cat([output.div_(total) for output, _, total in results], dim=1)
+    mask = functional.pad(bias, (key.shape[1] - bias.shape[1], 0))
+    key, value = (tensor[:, None].expand(-1, by_key_head.shape[2], -1, -1) for tensor in (key, value))
+    output = functional.scaled_dot_product_attention(by_key_head.transpose(1, 2), key, value, mask, scale=scale)
+    return output.flatten(0, 1).transpose(0, 1)
 
 
-def _visible(distance: torch.Tensor, window: int | None) -> torch.Tensor:
+def visible(distance: Array, window: int | None) -> Array:
     """Whether a query sees a key that lies `distance` positions before it."""
     return (distance >= 0) & (distance < window) if window else distance >= 0
 
@@ -119,5 +149,5 @@ def bias_for(distance: torch.Tensor, window: int | None, sharing: int, dtype: to
     hidden = torch.finfo(dtype).min / 2
     bias = torch.zeros(distance.shape, dtype=dtype, device=distance.device)
     return (
-        bias.masked_fill_(~_visible(distance, window), hidden).repeat_interleave(sharing, dim=1).unsqueeze(1)
+        bias.masked_fill_(~visible(distance, window), hidden).repeat_interleave(sharing, dim=1).unsqueeze(1)
     )

@@ -1,6 +1,6 @@
 """Forward passes over a flat list of a tree's tokens. Only the network's attention is replaced."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, Protocol
 
@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn import Module
 from transformers import AttentionInterface
 
-from evenhand.models.local.ancestors import Ancestors, Kind
-from evenhand.models.local.attention import Keys, attend, attend_causally, bias_for
-from evenhand.models.local.branches import Branch, Path, Trunk, beginnings, shared_length
+from evenhand.models.local.ancestors import Ancestors
+from evenhand.models.local.attention import Keys, Kind, attend, bias_for
+from evenhand.models.local.branches import Branch, Path, beginnings
 
 ATTENTION = "evenhand_tree"
 
@@ -53,96 +53,36 @@ def _attention(
 AttentionInterface.register(ATTENTION, _attention)
 
 
-class TrunkPass:
-    """One forward pass over trunks laid end to end, each of which attends to itself and to those it goes on from."""
-
-    def __init__(self, trunks: Sequence[Trunk]) -> None:
-        self._trunks = trunks
-        self._lengths = [len(trunk.tokens) - trunk.start for trunk in trunks]
-        self.tokens = [token for trunk in trunks for token in trunk.tokens[trunk.start :]]
-        self.positions = [position for trunk in trunks for position in range(trunk.start, len(trunk.tokens))]
-        self.leaves = [0]  # no logits are wanted, and the network gives at least one row
-        self.memories: list[Memory] = [{} for _ in trunks]
-
-    def attend(
-        self, layer: Module, kind: Kind, query: Tensor, key: Tensor, value: Tensor, scale: float
-    ) -> Tensor:
-        outputs = []
-        parts = (tensor.transpose(0, 1)[None].split(self._lengths, dim=2) for tensor in (query, key, value))
-        for trunk, memory, queries, keys, values in zip(self._trunks, self.memories, *parts, strict=True):
-            memory[layer] = (keys.contiguous(), values.contiguous())
-            read = [*(earlier.memory[layer] for earlier in trunk.lineage[:-1]), memory[layer]]
-            all_keys, all_values = (torch.cat(pieces, dim=2) for pieces in zip(*read, strict=True))
-            outputs.append(attend_causally(queries, all_keys, all_values, scale, kind.window)[0])
-        return torch.cat(outputs)
-
-
 class NextTokens:
-    """The part of a pass that reads the next tokens of some consecutive rows of a batch."""
+    """The part of a pass that reads the token that each row of a batch has just generated."""
 
-    def __init__(
-        self,
-        room: Callable[[Module, Tensor, Tensor], tuple[Tensor, Tensor]],
-        first_row: int,
-        branches: Sequence[Branch],
-    ) -> None:
-        """`room` gives a layer's keys and values for all of the batch's rows."""
-        self._room = room
-        self._rows = slice(first_row, first_row + len(branches))
-        self._depth = max(branch.length for branch in branches)
-        self.tokens: list[int] = []
-        self.positions: list[int] = []
-        self.leaves: list[int] = []
-        owned: list[range] = []  # the nodes that each row adds to the tree
-        writes: list[tuple[int, int, int]] = []  # row, depth, node
-        self.trunks: list[Trunk] = []
-        path: list[int] = []
-        for row, branch in enumerate(branches):
-            unread = branch.generated[-1:] or branch.tokens
-            follows_sibling = row and not branch.generated and branches[row - 1].trunk is branch.trunk
-            shared = shared_length(branches[row - 1].tokens, unread) if follows_sibling else 0
-            nodes = range(len(self.tokens), len(self.tokens) + len(unread) - shared)
-            path = [*path[:shared], *nodes]
-            end = len(branch.trunk.tokens) + branch.length
-            self.tokens += unread[shared:]
-            self.positions += range(end - len(nodes), end)
-            self.leaves.append(path[-1])
-            self.trunks += [branch.trunk] * len(nodes)
-            owned.append(nodes)
-            writes += ((row, depth, node) for depth, node in enumerate(path, branch.length - len(path)))
+    def __init__(self, memory: Memory, branches: Sequence[Branch]) -> None:
+        """`memory` has room for the new tokens."""
+        self._memory = memory
+        self.tokens = [branch.generated[-1] for branch in branches]
+        self.positions = [len(branch.trunk.tokens) + branch.length - 1 for branch in branches]
+        self.leaves = list(range(len(branches)))
+        self.trunks = [branch.trunk for branch in branches]
+        self._depths = [branch.length - 1 for branch in branches]
+        self._depth = max(self._depths) + 1
+        self._layouts: dict[Kind, tuple[Tensor, Tensor, Tensor]] = {}
 
-        # For attention within a branch, each row's own nodes are padded to one width.
-        counts = np.array([len(nodes) for nodes in owned])[:, None]
-        columns = np.arange(counts.max())
-        starts = np.array([nodes.start for nodes in owned])[:, None]
-        lengths = np.array([branch.length for branch in branches])[:, None]
-        self._indexes = {
-            "writes": np.array(writes).T,
-            "padded": np.minimum(starts + columns, len(self.tokens) - 1),
-            "unpadded": np.flatnonzero(columns < counts),
-            "depths": lengths - counts + columns,
-        }
-        self._layouts: dict[Kind, tuple[Tensor, ...]] = {}
-
-    def _layout(self, kind: Kind) -> tuple[Tensor, ...]:
-        writes, padded, unpadded, depths = (
-            torch.as_tensor(index, device=kind.device) for index in self._indexes.values()
-        )
-        distance = depths[:, :, None] - torch.arange(self._depth, device=kind.device)
-        return *writes, padded, unpadded, bias_for(distance, kind.window, kind.sharing, kind.dtype)
+    def _layout(self, kind: Kind) -> tuple[Tensor, Tensor, Tensor]:
+        rows, depths = torch.tensor([self.leaves, self._depths], device=kind.device)
+        distance = depths[:, None, None] - torch.arange(self._depth, device=kind.device)
+        return rows, depths, bias_for(distance, kind.window, kind.sharing, kind.dtype)
 
     def attend_own(
         self, layer: Module, kind: Kind, query: Tensor, key: Tensor, value: Tensor, scale: float
     ) -> tuple[Tensor, Tensor]:
         if kind not in self._layouts:
             self._layouts[kind] = self._layout(kind)
-        rows, depths, nodes, padded, unpadded, bias = self._layouts[kind]
-        keys, values = (kept[self._rows, :, : self._depth] for kept in self._room(layer, key, value))
-        keys[rows, :, depths] = key[nodes]
-        values[rows, :, depths] = value[nodes]
-        own = Keys(padded.shape[1], keys, values, bias)
-        output, mass = (part.flatten(0, 1) for part in attend(query[padded], [own], scale))
-        return output[unpadded], mass[unpadded]
+        rows, depths, bias = self._layouts[kind]
+        keys, values = (kept[: len(rows), :, : self._depth] for kept in self._memory[layer])
+        keys[rows, :, depths] = key
+        values[rows, :, depths] = value
+        output, mass = attend(query[:, None], [Keys(1, keys, values, bias)], scale)
+        return output[:, 0], mass[:, 0]
 
 
 class LookAhead:

@@ -1,35 +1,42 @@
 """Reading branches as a token tree: a history, and a beginning that prompts share, are computed once."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from itertools import accumulate, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import Module, functional
+from torch.nn import functional
 
-from evenhand.models.local.branches import Branch, Path, Trunk, keep_states
+from evenhand.models.local.branches import Branch, Path, Trunk, keep_states, shared_length
 from evenhand.models.local.packing import fast_products
-from evenhand.models.local.passes import (
-    ATTENTION,
-    JointPass,
-    LookAhead,
-    Memory,
-    NextTokens,
-    Pass,
-    TrunkPass,
-)
+from evenhand.models.local.passes import ATTENTION, JointPass, LookAhead, Memory, NextTokens, Pass
+from evenhand.models.local.prefix_tree import PrefixTree, select
+from evenhand.models.local.workers import side_by_side, worker_count
 
 GROW_BY = 32  # tokens of room added to every branch's keys and values at a time
 
+Following = tuple[Trunk | None, list[int]]
+"""Tokens, and the trunk that they follow."""
 
-def _even_passes(lengths: Sequence[int], pass_tokens: int) -> Iterator[tuple[int, int]]:
-    """The starts and ends of runs of rows, each run of about `pass_tokens` or fewer."""
-    totals = list(accumulate(lengths))
-    passes = -(-totals[-1] // pass_tokens)
-    starts = np.unique(np.searchsorted(totals, np.arange(passes) * totals[-1] / passes)).tolist()
-    return pairwise([*starts, len(lengths)])
+
+def _new_tokens(sequences: Sequence[Following]) -> list[int]:
+    """How many tokens of each sequence the one before it does not share."""
+    return [
+        len(tokens) - (shared_length(before, tokens) if trunk is trunk_before else 0)
+        for (trunk_before, before), (trunk, tokens) in pairwise([(None, []), *sequences])
+    ]
+
+
+def _even_passes(lengths: Sequence[int], pass_tokens: int, workers: int) -> Iterator[tuple[int, int]]:
+    """The starts and ends of runs of rows, each of about `pass_tokens` or fewer, as many for each worker."""
+    ends = np.array(list(accumulate(lengths)))
+    passes = -(-ends[-1] // (pass_tokens * workers)) * workers
+    starts = np.searchsorted(ends - np.array(lengths) / 2, np.arange(passes) * ends[-1] / passes)
+    return pairwise(np.unique([*starts, len(lengths)]).tolist())
 
 
 def _generations(branches: Sequence[Branch]) -> list[list[Trunk]]:
@@ -41,39 +48,46 @@ def _generations(branches: Sequence[Branch]) -> list[list[Trunk]]:
 class TreeBatch:
     def __init__(self, reader: "TreeReader", branches: Sequence[Branch], pass_tokens: int) -> None:
         self._reader = reader
-        self._memory: Memory = {}
         self.branches = list(branches)
-        self._depth = max(branch.length for branch in branches)
-        passes = _even_passes([branch.length for branch in branches], pass_tokens)
-        self.logits = torch.cat([self._read(first_row, end) for first_row, end in passes])
+        wants_states = any(branch.wants_states for branch in branches)
+        sequences = [(branch.trunk, branch.tokens) for branch in branches]
+        self._trees, outputs = reader.read_sequences(sequences, pass_tokens, wants_states)
+        self.logits = torch.cat([output.logits[0].float() for output in outputs])
+        self._paths: list[list[int]] = []  # each row's nodes, numbered through all the trees
+        first_node = 0
+        for tree, output in zip(self._trees, outputs, strict=True):
+            read = branches[len(self._paths) : len(self._paths) + len(tree.paths)]
+            keep_states(read, output.hidden_states, [(0, leaf) for leaf in tree.leaves])
+            self._paths += ([first_node + node for node in path] for path in tree.paths)
+            first_node += len(tree.tokens)
+        self._memory: Memory = {}
 
-    def room(self, layer: Module, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        """The layer's keys and values for every row, with room for the longest."""
-        rows = len(self.branches)
-        if layer not in self._memory:
-            keys, values = (
-                like.new_zeros(rows, like.shape[1], self._depth, like.shape[2]) for like in (key, value)
-            )
-        else:
-            keys, values = self._memory[layer]
-            if keys.shape[2] < self._depth:
+    def memory(self) -> Memory:
+        """Each layer's keys and values for every row, with room for the longest."""
+        rows, depth = len(self.branches), max(branch.length for branch in self.branches)
+        if self._trees:
+            self._copy_from_trees(depth)
+        for layer, (keys, values) in self._memory.items():
+            if keys.shape[2] < depth:
                 keys, values = (functional.pad(kept[:rows], (0, 0, 0, GROW_BY)) for kept in (keys, values))
             elif len(keys) > 2 * rows:  # frees the finished rows
                 keys, values = keys[:rows].clone(), values[:rows].clone()
-        self._memory[layer] = (keys, values)
-        return keys, values
+            self._memory[layer] = (keys, values)
+        return self._memory
 
-    def _read(self, first_row: int, end: int) -> Tensor:
-        branches = self.branches[first_row:end]
-        tree = JointPass([NextTokens(self.room, first_row, branches)])
-        wants_states = any(branch.wants_states for branch in branches)
-        output = self._reader.forward(tree, wants_states)
-        keep_states(branches, output.hidden_states, [(0, leaf) for leaf in tree.leaves])
-        return output.logits[0].float()
+    def _copy_from_trees(self, depth: int) -> None:
+        """Put off until it is needed, since most answers end with their first token."""
+        room = depth + GROW_BY // 2
+        nodes = torch.tensor([path + path[-1:] * (room - len(path)) for path in self._paths])
+        for layer in list(self._trees[0].memory):
+            parts = zip(*(tree.memory.pop(layer) for tree in self._trees), strict=True)
+            keys, values = (select(torch.cat(part, dim=1), nodes).transpose(0, 1) for part in parts)
+            self._memory[layer] = (keys, values)
+        self._trees = []
 
     def look_ahead(self, rows: Sequence[int], paths: Sequence[Path]) -> Tensor:
-        tree = JointPass([LookAhead(self._memory, {row: self.branches[row] for row in rows}, paths)])
-        return self._reader.forward(tree).logits[0].float().unflatten(0, (len(rows), len(paths)))
+        ahead = LookAhead(self.memory(), {row: self.branches[row] for row in rows}, paths)
+        return self._reader.logits(JointPass([ahead])).unflatten(0, (len(rows), len(paths)))
 
     def advance(self, live: Sequence[int]) -> None:
         self.keep(live)
@@ -84,12 +98,11 @@ class TreeBatch:
         holes = sorted(set(range(len(live))) - set(live))
         movers = list(live[len(live) - len(holes) :])
         for hole, mover in zip(holes, movers, strict=True):
-            self.branches[hole] = self.branches[mover]
-        del self.branches[len(live) :]
+            self.branches[hole], self._paths[hole] = self.branches[mover], self._paths[mover]
+        del self.branches[len(live) :], self._paths[len(live) :]
         if holes:
             for keys, values in self._memory.values():
                 keys[holes], values[holes] = keys[movers], values[movers]
-        self._depth = max((branch.length for branch in self.branches), default=0)
 
 
 class TreeReader:
@@ -114,30 +127,51 @@ class TreeReader:
 
     def advance_together(self, batches: Sequence[TreeBatch]) -> None:
         """Read the token that each branch has just generated."""
-        output = self.forward(JointPass([NextTokens(batch.room, 0, batch.branches) for batch in batches]))
-        parts = output.logits[0].float().split([len(batch.branches) for batch in batches])
+        tokens = JointPass([NextTokens(batch.memory(), batch.branches) for batch in batches])
+        parts = self.logits(tokens).split([len(batch.branches) for batch in batches])
         for batch, logits in zip(batches, parts, strict=True):
             batch.logits = logits
 
     def _read_trunks(self, trunks: Sequence[Trunk], pass_tokens: int) -> None:
-        for start, end in _even_passes([len(trunk.tokens) - trunk.start for trunk in trunks], pass_tokens):
-            self.forward(reading := TrunkPass(trunks[start:end]))
-            for trunk, memory in zip(trunks[start:end], reading.memories, strict=True):
-                trunk.memory = memory
+        sequences = [(trunk.parent, trunk.tokens[trunk.start :]) for trunk in trunks]
+        trees, _ = self.read_sequences(sequences, pass_tokens)
+        memories = [memory for tree in trees for memory in tree.take_memories()]
+        for trunk, memory in zip(trunks, memories, strict=True):
+            trunk.memory = memory
 
-    @fast_products()
-    def forward(self, tree_pass: Pass, wants_states: bool = False) -> Any:
-        config, device = self._network.config.get_text_config(), self._network.device
+    def read_sequences(
+        self, sequences: Sequence[Following], pass_tokens: int, wants_states: bool = False
+    ) -> tuple[list[PrefixTree], list[Any]]:
+        """A tree for each pass, and the network's output for it."""
+        lengths = _new_tokens(sequences)
+        workers = worker_count(self._network.device, sum(lengths))
+        trees = [PrefixTree(sequences[start:end]) for start, end in _even_passes(lengths, pass_tokens, workers)]
+        with self._tree_attention():
+            return trees, side_by_side(partial(self._forward, wants_states=wants_states), trees, workers)
+
+    def logits(self, tree_pass: Pass) -> Tensor:
+        with self._tree_attention():
+            return self._forward(tree_pass).logits[0].float()
+
+    @contextmanager
+    def _tree_attention(self) -> Iterator[None]:
+        config = self._network.config.get_text_config()
         usual, config._attn_implementation = config._attn_implementation, ATTENTION
         try:
-            return self._network(
-                input_ids=torch.tensor([tree_pass.tokens], device=device),
-                position_ids=torch.tensor([tree_pass.positions], device=device),
-                logits_to_keep=torch.tensor(tree_pass.leaves),
-                use_cache=False,
-                output_hidden_states=wants_states,
-                tree_pass=tree_pass,
-                has_window=self._has_window,
-            )
+            yield
         finally:
             config._attn_implementation = usual
+
+    @torch.inference_mode()
+    @fast_products()
+    def _forward(self, tree_pass: Pass, wants_states: bool = False) -> Any:
+        device = self._network.device
+        return self._network(
+            input_ids=torch.tensor([tree_pass.tokens], device=device),
+            position_ids=torch.tensor([tree_pass.positions], device=device),
+            logits_to_keep=torch.tensor(tree_pass.leaves),
+            use_cache=False,
+            output_hidden_states=wants_states,
+            tree_pass=tree_pass,
+            has_window=self._has_window,
+        )
