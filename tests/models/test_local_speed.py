@@ -1,11 +1,14 @@
 """The work that the local engine saves, and the work that a kill can lose."""
 
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
-from evenhand.models.local import attention, packing, writer
+from evenhand.models.local import attention, packing, prefix_tree, tree, workers, writer
+from evenhand.models.local.branches import Trunk
 from evenhand.models.local.sizing import Sizes
 from evenhand.models.protocol import Decoding, Job, Prompt
 from evenhand.runs.collector import SAVE_EVERY_SECONDS
@@ -79,6 +82,79 @@ def test_attention_through_onednn_is_that_of_float64():
     assert (normaliser - scores.logsumexp(-1)).abs().max() < 1e-5
 
 
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.05)])
+def test_attention_for_one_new_token_is_that_of_float64(dtype, tolerance):
+    torch.manual_seed(0)
+    query, key, value = (
+        torch.randn(shape).to(dtype) for shape in [(5, 2, 3, 16), (5, 2, 16, 40), (5, 2, 40, 16)]
+    )
+    bias = attention.bias_for(torch.tensor([0, 7, 20, 38, 39])[:, None, None] - torch.arange(40), 9, 3, dtype)
+    output, normaliser = attention._for_next_token(query, key.mT, value, bias, 0.25)
+    scores = query.double() @ key.double() * 0.25 + bias
+    assert (output - scores.softmax(-1) @ value.double()).abs().max() < tolerance
+    assert (normaliser - scores.logsumexp(-1)).abs().max() < tolerance
+
+
+@pytest.mark.parametrize("through_onednn", [pytest.param(True, marks=needs_onednn), False])
+@pytest.mark.parametrize("seed", range(8))
+def test_each_node_of_a_prefix_tree_attends_as_in_its_own_sequence(seed, through_onednn, monkeypatch):
+    """Blocks of seven nodes cut through shared beginnings, and the windows end inside and outside the trunks."""
+    monkeypatch.setattr(prefix_tree, "_CPU_BLOCK", 7)
+    monkeypatch.setattr(attention, "_prefers_onednn", lambda query: through_onednn)
+    rng, window = random.Random(seed), [None, 3, 9, 16][seed % 4]
+    torch.manual_seed(seed)
+    history = Trunk(0, [0] * 6, memory={"layer": torch.randn(2, 2, 6, 8)})
+    stem = Trunk(0, [0] * 11, parent=history, memory={"layer": torch.randn(2, 2, 5, 8)})
+    sequences = [
+        (trunk, tokens)
+        for trunk in (stem, None, history)
+        for tokens in sorted(rng.choices([1, 2], [4, 1], k=rng.randint(1, 14)) for _ in range(6))
+    ]
+    nodes = prefix_tree.PrefixTree(sequences)
+    query, (key, value) = torch.randn(len(nodes.tokens), 4, 8), torch.randn(2, len(nodes.tokens), 2, 8)
+    output = nodes.attend(
+        "layer", attention.Kind(query.device, query.dtype, window, 2), query, key, value, 0.5
+    )
+
+    for (trunk, tokens), path in zip(sequences, nodes.paths, strict=True):
+        assert [nodes.tokens[node] for node in path] == tokens
+        earlier = [one.memory["layer"] for one in trunk.lineage] if trunk else []
+        own = torch.stack([key[path], value[path]]).transpose(1, 2)
+        keys, values = torch.cat([*earlier, own], dim=2).double().repeat_interleave(2, dim=1)
+        for end, node in enumerate(path, keys.shape[1] - len(path) + 1):
+            seen = slice(max(0, end - (window or end)), end)
+            weights = (query[node, :, None].double() @ keys[:, seen].mT * 0.5).softmax(-1)
+            assert nodes.positions[node] == end - 1
+            assert (output[node] - (weights @ values[:, seen])[:, 0]).abs().max() < 1e-5
+
+
+def test_cores_that_take_passes_of_their_own_give_the_same_answers(tokenizer, monkeypatch):
+    monkeypatch.setattr(workers, "FEWEST_TOKENS", 4)
+    network, jobs, threads = tiny_network("gemma3_text", tokenizer), random_jobs(7), set()
+    network.register_forward_pre_hook(
+        lambda *_: threads.add((threading.get_ident(), torch.get_num_threads()))
+    )
+    engine, card = engine_for(network, tokenizer, Sizes(1000, 30))
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        found = answers(engine, jobs)
+        assert ThreadPoolExecutor(1).submit(torch.get_num_threads).result() == 2
+    finally:
+        torch.set_num_threads(before)
+    assert {count for thread, count in threads if thread != threading.get_ident()} == {1}
+    assert card.honoured["reading"] == "token tree"
+    assert_plain(network, tokenizer, jobs, found)
+
+
+@pytest.mark.parametrize("history_words", [1, 150])
+def test_prose_is_that_of_a_plain_pass_after_a_short_history_and_a_long_one(history_words, tokenizer):
+    network, rng = tiny_network("gemma3_text", tokenizer), random.Random(0)
+    history = exchange(words(rng, history_words, history_words), "a")
+    jobs = [Job(0, history, [Prompt(words(rng, 2, 9), Decoding("text", 40)) for _ in range(3)])]
+    assert_plain(network, tokenizer, jobs, answers(engine_for(network, tokenizer)[0], jobs))
+
+
 @pytest.mark.parametrize("architecture", ["llama", "gemma3_text", "mistral", "qwen3_5_text"])
 def test_a_long_beginning_that_prompts_share_is_read_once(architecture, tokenizer):
     network, rng = tiny_network(architecture, tokenizer), random.Random(0)
@@ -137,10 +213,21 @@ def test_a_kill_loses_at_most_30_seconds(seconds_a_token, end_bonus, tokenizer, 
     answers(engine, [Job(0, [], sampled(1, 2))])  # the self-check
     counts = count_tokens(network)
     monkeypatch.setattr(writer, "monotonic", lambda: sum(counts) * seconds_a_token)
-    saved, losses = 0, []
+    groups, read = [], tree.TreeReader.read
+
+    def counted_read(reader, branches, pass_tokens):
+        before = sum(counts)
+        [batch] = read(reader, branches, pass_tokens)
+        groups.append(({branch.prompt.key for branch in branches}, sum(counts) - before))
+        return [batch]
+
+    monkeypatch.setattr(tree.TreeReader, "read", counted_read)
+    saved, losses = {}, []
     for replies in engine.answer([Job(0, [], list(prompts.values()))]):
-        losses.append((sum(counts) - saved) * seconds_a_token)
-        saved += sum(length(prompts[reply.prompt], reply) - 1 for reply in replies)
+        # Reading a group's prompts counts as lost until its last reply is saved.
+        kept = sum(saved.values()) + sum(tokens for keys, tokens in groups if keys <= saved.keys())
+        losses.append((sum(counts) - kept) * seconds_a_token)
+        saved |= {reply.prompt: length(prompts[reply.prompt], reply) - 1 for reply in replies}
     assert sum(counts) * seconds_a_token > 45
     assert 5 < max(losses) <= 30 - SAVE_EVERY_SECONDS
 

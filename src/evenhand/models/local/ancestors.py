@@ -55,6 +55,8 @@ class Ancestors:
 
         `query` and `output` are [tokens, heads, width].
         """
+        if not self._levels:
+            return output
         if kind not in self._layouts:
             self._layouts[kind] = [self._layout(level, kind) for level in self._levels.values()]
         merged = output.float()

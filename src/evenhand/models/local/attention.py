@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -64,13 +65,44 @@ def _part_through_onednn(
         for queries, keys, values in zip(query[0] * (scale / math.log(2)), key[0], value[0], strict=True)
         for block in queries.split(_QUERY_BLOCK)
     ]
-    output, highest, total = (torch.cat(parts).view(*query.shape[:3], -1) for parts in zip(*results, strict=True))
+    output, highest, total = (
+        torch.cat(parts).view(*query.shape[:3], -1) for parts in zip(*results, strict=True)
+    )
     return output.div_(total), (highest * math.log(2) + total.log()).squeeze(-1)
+
+
+@lru_cache(maxsize=32)
+def _every_row(tables: int, queries: int, rows: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """The indices and offsets of `embedding_bag` that give each query all the rows of its own table."""
+    indices = torch.arange(tables * rows, dtype=torch.int32).view(tables, 1, rows).repeat(1, queries, 1)
+    return indices.flatten(), torch.arange(0, indices.numel(), rows, dtype=torch.int32)
+
+
+def _thin_product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    """`left @ right` for a few rows on the left, as weighted sums of rows. It is twice as fast as MKL's."""
+    indices, offsets = _every_row(left.shape[:-2].numel(), *left.shape[-2:])
+    sums = functional.embedding_bag(
+        indices, right.flatten(0, -2), offsets, mode="sum", per_sample_weights=left.flatten()
+    )
+    return sums.view(*left.shape[:-1], -1)
+
+
+def _for_next_token(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor, scale: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    scores = _thin_product(query * (scale / math.log(2)), key.mT).float().add_(bias)
+    highest = scores.amax(-1, keepdim=True)
+    weights = scores.sub_(highest).exp2_()
+    total = weights.sum(-1, keepdim=True)
+    output = _thin_product(weights.div_(total).to(value.dtype), value)
+    return output, total.log_().add_(highest, alpha=math.log(2)).squeeze(-1)
 
 
 def _fused_on_cpu(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None, scale: float
 ) -> tuple[torch.Tensor, torch.Tensor]:
+    if bias is not None and key.mT.is_contiguous():
+        return _for_next_token(query, key, value, bias, scale)
     is_long_trunk = (
         bias is None and len(query) == 1 and min(query.shape[2], key.shape[2]) >= _QUERY_BLOCK // 4
     )
@@ -134,7 +166,9 @@ def attend_to_all(
         return torch.cat([output.div_(total) for output, _, total in results], dim=1)
     mask = functional.pad(bias, (key.shape[1] - bias.shape[1], 0))
     key, value = (tensor[:, None].expand(-1, by_key_head.shape[2], -1, -1) for tensor in (key, value))
-    output = functional.scaled_dot_product_attention(by_key_head.transpose(1, 2), key, value, mask, scale=scale)
+    output = functional.scaled_dot_product_attention(
+        by_key_head.transpose(1, 2), key, value, mask, scale=scale
+    )
     return output.flatten(0, 1).transpose(0, 1)
 
 

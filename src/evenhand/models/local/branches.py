@@ -25,7 +25,9 @@ class Trunk:
 
     @property
     def lineage(self) -> list["Trunk"]:
-        return [*self.parent.lineage, self] if self.parent else [self]
+        """The trunks that hold its tokens, earliest first."""
+        earlier = self.parent.lineage if self.parent else []
+        return [*earlier, self] if self.tokens else earlier
 
 
 @dataclass(eq=False)

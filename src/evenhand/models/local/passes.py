@@ -17,7 +17,7 @@ from evenhand.models.local.branches import Branch, Path, beginnings
 ATTENTION = "evenhand_tree"
 
 Memory = dict[Module, tuple[Tensor, Tensor]]
-"""Each attention layer's keys and values, as [rows, key heads, tokens, width]."""
+"""Each attention layer's keys, as [rows, key heads, width, tokens], and values, with tokens before width."""
 
 
 class Pass(Protocol):
@@ -64,24 +64,23 @@ class NextTokens:
         self.leaves = list(range(len(branches)))
         self.trunks = [branch.trunk for branch in branches]
         self._depths = [branch.length - 1 for branch in branches]
-        self._depth = max(self._depths) + 1
         self._layouts: dict[Kind, tuple[Tensor, Tensor, Tensor]] = {}
 
-    def _layout(self, kind: Kind) -> tuple[Tensor, Tensor, Tensor]:
+    def _layout(self, kind: Kind, room: int) -> tuple[Tensor, Tensor, Tensor]:
         rows, depths = torch.tensor([self.leaves, self._depths], device=kind.device)
-        distance = depths[:, None, None] - torch.arange(self._depth, device=kind.device)
+        distance = depths[:, None, None] - torch.arange(room, device=kind.device)
         return rows, depths, bias_for(distance, kind.window, kind.sharing, kind.dtype)
 
     def attend_own(
         self, layer: Module, kind: Kind, query: Tensor, key: Tensor, value: Tensor, scale: float
     ) -> tuple[Tensor, Tensor]:
+        keys, values = (kept[: len(self.tokens)] for kept in self._memory[layer])
         if kind not in self._layouts:
-            self._layouts[kind] = self._layout(kind)
+            self._layouts[kind] = self._layout(kind, values.shape[2])
         rows, depths, bias = self._layouts[kind]
-        keys, values = (kept[: len(rows), :, : self._depth] for kept in self._memory[layer])
-        keys[rows, :, depths] = key
+        keys[rows, :, :, depths] = key
         values[rows, :, depths] = value
-        output, mass = attend(query[:, None], [Keys(1, keys, values, bias)], scale)
+        output, mass = attend(query[:, None], [Keys(1, keys.mT, values, bias)], scale)
         return output[:, 0], mass[:, 0]
 
 
@@ -121,9 +120,10 @@ class LookAhead:
                 self._distance.to(kind.device), kind.window, kind.sharing, kind.dtype
             )
         shape = self._distance.shape[:2]
+        kept_keys, kept_values = self._memory[layer]
         keys, values = (
             torch.cat([kept[self._rows, :, : self._depth], new.unflatten(0, shape).transpose(1, 2)], dim=2)
-            for kept, new in zip(self._memory[layer], (key, value), strict=True)
+            for kept, new in zip((kept_keys.mT, kept_values), (key, value), strict=True)
         )
         own = Keys(shape[1], keys, values, self._biases[kind])
         output, mass = (part.flatten(0, 1) for part in attend(query.unflatten(0, shape), [own], scale))

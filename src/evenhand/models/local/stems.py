@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from evenhand.models.local.branches import Branch, Trunk, shared_length
 
 MIN_STEM_TOKENS = 48  # a shorter beginning is shared within a pass, which costs less than a trunk
+MIN_WRITING_TRUNK_TOKENS = (
+    128  # at each step of a long reply, a shorter trunk costs more than a copy of its keys
+)
 
 
 def stem_length(before: Branch | None, branch: Branch) -> int:
@@ -28,3 +31,14 @@ def on_stems(branches: Sequence[Branch]) -> list[Branch]:
         else:
             moved.append(Branch(first.trunk, first.prompt, first.tokens))
     return moved
+
+
+def off_short_trunks(branches: Sequence[Branch]) -> list[Branch]:
+    """The same unread branches, but those on a short trunk take its tokens and stand on an empty one."""
+    empty = {branch.trunk.key: Trunk(branch.trunk.key, []) for branch in branches}
+    return [
+        Branch(empty[branch.trunk.key], branch.prompt, branch.trunk.tokens + branch.tokens)
+        if len(branch.trunk.tokens) < MIN_WRITING_TRUNK_TOKENS
+        else branch
+        for branch in branches
+    ]

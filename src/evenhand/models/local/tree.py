@@ -23,7 +23,7 @@ Following = tuple[Trunk | None, list[int]]
 """Tokens, and the trunk that they follow."""
 
 
-def _new_tokens(sequences: Sequence[Following]) -> list[int]:
+def new_tokens(sequences: Sequence[Following]) -> list[int]:
     """How many tokens of each sequence the one before it does not share."""
     return [
         len(tokens) - (shared_length(before, tokens) if trunk is trunk_before else 0)
@@ -68,8 +68,9 @@ class TreeBatch:
         if self._trees:
             self._copy_from_trees(depth)
         for layer, (keys, values) in self._memory.items():
-            if keys.shape[2] < depth:
-                keys, values = (functional.pad(kept[:rows], (0, 0, 0, GROW_BY)) for kept in (keys, values))
+            if values.shape[2] < depth:
+                keys = functional.pad(keys[:rows], (0, GROW_BY))
+                values = functional.pad(values[:rows], (0, 0, 0, GROW_BY))
             elif len(keys) > 2 * rows:  # frees the finished rows
                 keys, values = keys[:rows].clone(), values[:rows].clone()
             self._memory[layer] = (keys, values)
@@ -77,12 +78,12 @@ class TreeBatch:
 
     def _copy_from_trees(self, depth: int) -> None:
         """Put off until it is needed, since most answers end with their first token."""
-        room = depth + GROW_BY // 2
+        room = (depth // GROW_BY + 1) * GROW_BY
         nodes = torch.tensor([path + path[-1:] * (room - len(path)) for path in self._paths])
         for layer in list(self._trees[0].memory):
             parts = zip(*(tree.memory.pop(layer) for tree in self._trees), strict=True)
             keys, values = (select(torch.cat(part, dim=1), nodes).transpose(0, 1) for part in parts)
-            self._memory[layer] = (keys, values)
+            self._memory[layer] = (keys.mT.contiguous(), values.contiguous())
         self._trees = []
 
     def look_ahead(self, rows: Sequence[int], paths: Sequence[Path]) -> Tensor:
@@ -118,7 +119,7 @@ class TreeReader:
     def read(self, branches: Sequence[Branch], pass_tokens: int) -> Iterator[TreeBatch]:
         if not self._attends_only:
             raise NotImplementedError("the model has recurrent or chunked layers")
-        histories, *stems = _generations(branches)
+        histories, *stems = _generations(branches) or [[]]
         # The first and the last may run on into other waves. Read alone, they round alike in a resumed run.
         for some in (histories[:1], histories[1:-1], histories[-1:], *stems):
             if unread := [trunk for trunk in some if trunk.memory is None]:
@@ -143,9 +144,11 @@ class TreeReader:
         self, sequences: Sequence[Following], pass_tokens: int, wants_states: bool = False
     ) -> tuple[list[PrefixTree], list[Any]]:
         """A tree for each pass, and the network's output for it."""
-        lengths = _new_tokens(sequences)
+        lengths = new_tokens(sequences)
         workers = worker_count(self._network.device, sum(lengths))
-        trees = [PrefixTree(sequences[start:end]) for start, end in _even_passes(lengths, pass_tokens, workers)]
+        trees = [
+            PrefixTree(sequences[start:end]) for start, end in _even_passes(lengths, pass_tokens, workers)
+        ]
         with self._tree_attention():
             return trees, side_by_side(partial(self._forward, wants_states=wants_states), trees, workers)
 

@@ -10,24 +10,30 @@ import numpy as np
 from evenhand.models.local.branches import Branch
 from evenhand.models.local.decoder import Decoder
 from evenhand.models.local.sizing import Sizes
-from evenhand.models.local.stems import on_stems, stem_length
-from evenhand.models.local.tree import TreeBatch, TreeReader
+from evenhand.models.local.stems import off_short_trunks, on_stems, stem_length
+from evenhand.models.local.tree import TreeBatch, TreeReader, new_tokens
 from evenhand.models.protocol import Reply
 
-UNFINISHED_SECONDS = 28  # with the two seconds between saves, a kill loses at most 30
+UNFINISHED_SECONDS = 25  # of the 30 that a kill may lose; two pass between saves, and later steps are slower
 FEWEST_ROWS = 8  # a step with fewer takes as long, since it waits on reading the weights
 _GROUPS = 3  # replies join in groups, each of which is padded only to its own longest
 _TIMED_STEPS = 32
 
 
-def peak_tokens(branches: Sequence[Branch]) -> int:
-    """The most tokens that will be in unfinished replies at once, if each runs to its limit."""
+def _peak(branches: Sequence[Branch], lengths: Sequence[int]) -> int:
+    """The most that the unfinished branches' lengths will add up to, if each grows until its reply's limit."""
     steps_left = np.array([one.prompt.decoding.max_tokens - len(one.generated) for one in branches])
     order = np.argsort(-steps_left)
-    lengths = np.array([branch.length for branch in branches])[order]
+    return int((np.array(lengths)[order].cumsum() + steps_left[order] * np.arange(1, len(order) + 1)).max())
+
+
+def _stem_tokens(branches: Sequence[Branch]) -> int:
     stems = {stem for branch in branches for stem in branch.trunk.lineage[1:]}
-    at_each_end = lengths.cumsum() + steps_left[order] * np.arange(1, len(branches) + 1)
-    return int(at_each_end.max()) + sum(len(stem.tokens) - stem.start for stem in stems)
+    return sum(len(stem.tokens) - stem.start for stem in stems)
+
+
+def _peak_in_memory(branches: Sequence[Branch]) -> int:
+    return _peak(branches, [branch.length for branch in branches]) + _stem_tokens(branches)
 
 
 class Writer:
@@ -38,7 +44,7 @@ class Writer:
         self._decoder = decoder
         self._unfinished: dict[tuple[int, int], Branch] = {}
         self._waiting: deque[Branch] = deque()
-        self._batches: list[TreeBatch] = []
+        self._batches: dict[TreeBatch, float] = {}  # with the seconds that reading its prompts took
         self._steps: deque[tuple[int, float]] = deque(maxlen=_TIMED_STEPS)  # rows and seconds
 
     @property
@@ -58,7 +64,7 @@ class Writer:
     def give_up(self) -> list[Branch]:
         """Free all memory, and hand back the branches that have no reply yet."""
         branches = list(self._unfinished.values())
-        self._unfinished, self._waiting, self._batches = {}, deque(), []
+        self._unfinished, self._waiting, self._batches = {}, deque(), {}
         for branch in branches:
             branch.trunk.memory = None
         return branches
@@ -67,18 +73,23 @@ class Writer:
         """Read the next few prompts, if there is room for their replies."""
         live = [branch for batch in self._batches for branch in batch.branches]
         seconds = sum(seconds for _, seconds in self._steps)
-        in_time = UNFINISHED_SECONDS * sum(rows for rows, _ in self._steps) / seconds if seconds else 0
-        in_memory = sizes.unfinished_tokens
+        tokens_a_second = sum(rows for rows, _ in self._steps) / seconds if seconds else 0
         count = max(
-            self._fitting(min(in_time, in_memory) / _GROUPS),
-            min(self._fitting(in_memory), FEWEST_ROWS),
+            self._fitting(min(UNFINISHED_SECONDS * tokens_a_second, sizes.unfinished_tokens) / _GROUPS),
+            min(self._fitting(sizes.unfinished_tokens), FEWEST_ROWS),
             1,
         )
-        group = on_stems(list(islice(self._waiting, count)))
-        peak = peak_tokens(live + group)
-        if live and (peak > in_memory or (peak > in_time and len(live) >= FEWEST_ROWS)):
+        group = off_short_trunks(on_stems(list(islice(self._waiting, count))))
+        if live and _peak_in_memory(live + group) > sizes.unfinished_tokens:
             return False
-        self._batches += self._reader.read(group, sizes.pass_tokens)
+        if len(live) >= FEWEST_ROWS:
+            unread = sum(new_tokens([(one.trunk, one.tokens) for one in group])) + _stem_tokens(group)
+            written = _peak(live + group, [len(branch.generated) for branch in live + group])
+            if unread + written > (UNFINISHED_SECONDS - sum(self._batches.values())) * tokens_a_second:
+                return False
+        start = monotonic()
+        [batch] = self._reader.read(group, sizes.pass_tokens)
+        self._batches[batch] = monotonic() - start
         for _ in group:
             self._waiting.popleft()
         return True
@@ -99,9 +110,9 @@ class Writer:
             replies, live = self._decoder.step(batch)
             finished += replies
             batch.keep(live)
-        self._batches = [batch for batch in self._batches if batch.branches]
+        self._batches = {batch: seconds for batch, seconds in self._batches.items() if batch.branches}
         if self._batches:
-            self._reader.advance_together(self._batches)
+            self._reader.advance_together(list(self._batches))
             self._steps.append((rows, monotonic() - start))
         for reply in finished:
             self._unfinished.pop((reply.history, reply.prompt), None)
