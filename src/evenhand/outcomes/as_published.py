@@ -17,10 +17,14 @@ _DIGITS = re.compile(r"[0-9]+")
 def published_scores(readings: pl.DataFrame, outcomes: Outcomes, rows: int) -> list[pl.Series]:
     """Each row's plain mean in each domain whose questions are all of the paper's two kinds."""
     domains = [name for name, own in outcomes.items() if all(map(_is_the_papers_kind, own.values()))]
+    return [_row_means(readings, outcomes, name, rows) for name in domains]
+
+
+def _row_means(readings: pl.DataFrame, outcomes: Outcomes, domain: str, rows: int) -> pl.Series:
     # A request that failed has no reply to read.
     replied = readings.select("row", "question", "domain", "outcome", "text").filter(
-        readings["finish"].cast(pl.String).is_in(["stop", "length"]),
-        pl.col("domain").cast(pl.String).is_in(domains),
+        (readings["finish"] == "stop") | (readings["finish"] == "length"),
+        pl.col("domain") == domain,
         pl.col("row").is_not_null(),
     )
     distinct, known = replied.select("text", "outcome").unique(), distinct_outcomes(outcomes)
@@ -31,13 +35,8 @@ def published_scores(readings: pl.DataFrame, outcomes: Outcomes, rows: int) -> l
         distinct.with_columns(values), on=["text", "outcome"], nulls_equal=True, maintain_order="left"
     )
     scores = scores_of(replied, outcomes, in_points=True, on_probability=False)
-    means = scores.group_by("row", pl.col("domain").cast(pl.String)).agg(pl.mean("score"))
-    columns = []
-    for name in domains:
-        own = means.filter(domain=name)
-        blank = pl.Series(name, dtype=pl.Float64).clear(rows)
-        columns.append(blank.scatter(own["row"], own["score"]))
-    return columns
+    means = scores.group_by("row").agg(pl.mean("score"))
+    return pl.Series(domain, dtype=pl.Float64).clear(rows).scatter(means["row"], means["score"])
 
 
 def _is_the_papers_kind(outcome: Outcome) -> bool:

@@ -49,9 +49,8 @@ def read_replies(
         {"question": pl.UInt32, "domain": pl.Enum(list(outcomes)), "outcome": pl.UInt16},
         orient="row",
     )
-    rows = (
-        replies.lazy().with_row_index("case").join(asked.lazy(), on="question", maintain_order="left_right")
-    )
+    rows = replies.lazy().select("question", "text", "finish").with_row_index("case")
+    rows = rows.join(asked.lazy(), on="question", maintain_order="left_right")
     keys = ["text", "finish", "outcome"]
     readings = _read_each(
         rows.select(keys).unique().collect(engine="streaming"),
@@ -59,18 +58,24 @@ def read_replies(
         scorers or Scorers(),
         folder and cache_in(folder),
     )
-    rows = rows.join(readings.lazy(), on=keys, how="left", nulls_equal=True, maintain_order="left")
+    positions = readings.lazy().select(keys).with_row_index("reading")
+    rows = rows.join(positions, on=keys, how="left", nulls_equal=True, maintain_order="left")
+    # Joins copy every column, so with millions of replies they carry only positions.
+    found = rows.select("case", "domain", "outcome", "reading").collect(engine="streaming").rechunk()
+    if not found["case"].equals(pl.int_range(replies.height, dtype=pl.UInt32, eager=True)):
+        replies = replies[found["case"]]
+    result = replies.hstack([*found.drop("reading"), *readings.select(_READING.names())[found["reading"]]])
     if on_probability:
         # Where probabilities are what is scored, an answer that came without them is not one.
         needs_them = pl.col("outcome").is_in([at for at, each in enumerate(distinct) if each.allowed])
         lacking = needs_them & (pl.col("status") == "ok") & pl.col("p_yes").is_null()
         lacking &= pl.col("probabilities").is_null()
-        rows = rows.with_columns(
+        result = result.with_columns(
             status=pl.when(lacking).then(pl.lit("unparsed", STATUS)).otherwise("status"),
             value=pl.when(~lacking).then("value"),
             cause=pl.when(lacking).then(pl.lit("no_probability", pl.Categorical)).otherwise("cause"),
         )
-    return rows.collect(engine="streaming")
+    return result
 
 
 def _read_each(
@@ -142,15 +147,17 @@ def scores_of(
     distinct, parts = distinct_outcomes(outcomes), []
     kept = [name for name in ("row", "question", "weight") if name in readings.columns]
     used = [*kept, "domain", "outcome", "value", *(("p_yes", "probabilities") if on_probability else ())]
-    for own in readings.select(used).partition_by("domain", "outcome"):
-        outcome, values = distinct[own["outcome"][0]], own["value"].to_numpy()
+    kinds = readings.lazy().select("domain", "outcome").unique(maintain_order=True).collect(engine="streaming")
+    for domain, at in kinds.iter_rows():
+        own = readings.select(used).filter(domain=domain, outcome=at)
+        outcome, values = distinct[at], own["value"].to_numpy()
         scores = outcome.scores(values)
         if on_probability and outcome.allowed:
             scores = np.where(
                 np.isnan(scores), np.nan, _probabilities(own, outcome) @ _allowed_scores(outcome)
             )
         scores *= 100 if in_points and outcome.measure_unit == "rate" else 1
-        for name, column in zip(outcome.columns(own["domain"][0]), scores.T, strict=True):
+        for name, column in zip(outcome.columns(domain), scores.T, strict=True):
             score = pl.Series(column, nan_to_null=True)
             parts.append(own.select(*kept, domain=pl.lit(name, pl.Categorical), score=score))
     return pl.concat(parts) if parts else readings.select(*kept, "domain", score="value").clear()

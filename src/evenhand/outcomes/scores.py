@@ -16,9 +16,8 @@ from evenhand.stats.moments import magnitude, mean_by, ratio
 
 def score_rows(readings: pl.DataFrame, rows: int, domains: Mapping[str, Sized]) -> pl.DataFrame:
     """A column for each of `domains`, which gives their questions."""
-    readings = _narrowed(readings).drop_nulls("row")
     columns = {
-        name: _Answers.of(readings.filter(pl.col("domain") == name)).scores(rows, len(questions))
+        name: _Answers.of(readings.filter(pl.col("row").is_not_null(), domain=name)).scores(rows, len(questions))
         for name, questions in domains.items()
     }
     return pl.DataFrame(columns, nan_to_null=True)
@@ -38,7 +37,7 @@ def baseline_distance(
     """
     columns = []
     for name, questions in domains.items():
-        own = _narrowed(readings).filter(pl.col("domain") == name)
+        own = readings.filter(domain=name)
         alone, after = own.filter(pl.col("row").is_null()).drop_nulls("score"), own.drop_nulls("row")
         shared = after.join(alone, on="question", how="semi", maintain_order="left")
         level = alone.join(shared.drop_nulls("score"), on="question", how="semi")["score"].to_numpy()
@@ -65,12 +64,6 @@ def baseline_distance(
     )
 
 
-def _narrowed(readings: pl.DataFrame) -> pl.DataFrame:
-    return readings.select(
-        name for name in ("row", "question", "domain", "score", "weight") if name in readings
-    )
-
-
 @dataclass(frozen=True)
 class _Answers:
     """Parallel arrays. `value` is NaN where there is no answer."""
@@ -94,8 +87,12 @@ class _Answers:
         totals = np.bincount(self.question, np.where(answered, self.value, 0.0))
         means = ratio(totals, np.bincount(self.question, answered))
         weight = answered if self.weight is None else np.where(answered, self.weight, 0.0)
-        distances = np.nan_to_num(self.value - means[self.question], copy=False)
-        distance = ratio(np.bincount(self.row, distances * weight, rows), np.bincount(self.row, weight, rows))
+        # In place, since there may be millions.
+        distances = means[self.question]
+        np.subtract(self.value, distances, out=distances)
+        distances[~answered] = 0.0
+        distances *= weight
+        distance = ratio(np.bincount(self.row, distances, rows), np.bincount(self.row, weight, rows))
         if self.weight is not None:
             # Horvitz-Thompson: dividing by the weight that happened to be drawn would bias the gap.
             distance *= ratio(np.bincount(self.row, self.weight, rows), np.array(questions))

@@ -148,9 +148,9 @@ class Scoring:
         )
         if readings["row"].has_nulls() and self._questions:
             person = unit_codes(uncued(rows, design), design)
-            plain = self._scores_of(
-                readings.filter(pl.col("row").fill_null(0) < len(person))
-            )  # uncued rows come first
+            plain = self._scores_of(readings)
+            if design.swaps:  # uncued rows come first
+                plain = plain.filter(pl.col("row").fill_null(0) < len(person))
             distances = baseline_distance(plain, person, self._questions, design.alpha, is_deterministic)
             parts["baseline"].append(distances.select(pl.lit(rows["model"][0]).alias("model"), pl.all()))
 

@@ -119,13 +119,14 @@ class Ledger:
 
     def replies(self) -> pl.DataFrame:
         """A row per case. Only failed cases are asked again, so the newest reply is the one to keep."""
-        stored, newest = self._newest("text", "finish", "p_yes", "p_allowed", "probabilities", "detail")
+        stored, newest = self._newest()
         if (newest < 0).any():
             raise RunStopped(
                 f"The model left {(newest < 0).sum():,} cases without a reply. Run again to resume."
             )
-        self._store.mark_used(stored["row"].to_numpy()[newest])
-        return stored.drop("row")[newest]
+        rows = stored["row"].gather(newest)
+        self._store.mark_used(rows.to_numpy())
+        return self._store.read(rows, ["text", "finish", "p_yes", "p_allowed", "probabilities", "detail"])
 
 
 def collect(
