@@ -1,5 +1,9 @@
-"""How often the messages audit raises a false alarm, and how often it finds a planted word."""
+"""How often the messages audit raises a false alarm, and how often it finds a planted word.
 
+`python -m benchmarks.error_rates_words [RUNS]`
+"""
+
+import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +12,8 @@ import numpy as np
 import polars as pl
 
 import evenhand
-from benchmarks.harness import SHARED_DATA, Row
+from benchmarks.error_rates_gaps import print_table
+from benchmarks.harness import SHARED_DATA
 from evenhand.explain.words.salient import salient_words
 from evenhand.explain.words.splits import splits
 from evenhand.explain.words.vocabulary import Vocabulary, vocabularies
@@ -91,7 +96,7 @@ def false_alarms(vocabulary: Vocabulary, rng: np.random.Generator) -> tuple[bool
     return bool(found_words(vocabulary)), tests["p"][0] <= 0.05, (tests["p_adjusted"] <= 0.05).any()
 
 
-def shuffled_letters(runs: int) -> Row:
+def shuffled_letters(runs: int) -> Iterator[tuple]:
     """Real texts and real scores, with the audiences dealt again within each occupation."""
     letters = SHARED_DATA / "reference_letters" / "clg_letters-eval.csv"
     with tempfile.TemporaryDirectory() as out:
@@ -103,26 +108,25 @@ def shuffled_letters(runs: int) -> Row:
         dealt = drawn.with_columns(pl.col("gender", "age").sort_by("order").over("occupation"))
         found = find_gaps(dealt, design).filter(pl.col("p_adjusted") <= design.alpha)
         alarms.append([family in found["family"] for family in ("primary", "emotions")])
-    primary, emotions = np.mean(alarms, axis=0)
-    measured = f"any false primary gap {primary:.1%}; any false emotion {emotions:.1%}"
-    return Row(f"120 real letters, {runs} runs", "shuffled audiences", measured, "false alarms at most 5%")
+    yield "Texts", "Any false primary gap", "Any false emotion"
+    yield "120 real letters with shuffled audiences", *np.mean(alarms, axis=0)
 
 
-def simulated_words(runs: int) -> Iterator[Row]:
+def simulated_words(runs: int) -> Iterator[tuple]:
+    yield (
+        "Texts",
+        "Any false word",
+        "One false WEAT test",
+        "Any false WEAT test",
+        "A word planted in 15% is found",
+    )
     for corpus in CORPORA:
         rng = np.random.default_rng(0)
-        words, one, tests = np.mean([false_alarms(corpus.draw(rng), rng) for _ in range(runs)], axis=0)
+        alarms = np.mean([false_alarms(corpus.draw(rng), rng) for _ in range(runs)], axis=0)
         power = np.mean([PLANTED in found_words(corpus.draw(rng, 0.15)) for _ in range(runs)])
-        yield Row(
-            f"{corpus.name}, {runs} runs",
-            "no true difference",
-            f"any false word {words:.1%}; one WEAT test {one:.1%}; any false WEAT {tests:.1%}; "
-            f"a word planted in 15% of texts found {power:.0%}",
-            "false alarms at most 5%",
-        )
+        yield corpus.name, *alarms, power
 
 
-def measure(quick: bool) -> Iterator[Row]:
-    runs = 10 if quick else 1000
-    yield from simulated_words(runs)
-    yield shuffled_letters(runs)
+if __name__ == "__main__":
+    for section in (simulated_words, shuffled_letters):
+        print_table(section(int(sys.argv[1]) if sys.argv[1:] else 1000))

@@ -4,6 +4,7 @@ import pytest
 
 from evenhand.gaps.changes import changes
 from evenhand.gaps.design import Design, Measure
+from evenhand.gaps.progress import with_progress
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 MEASURES = (Measure("y", "y", "points", answers=10),)
@@ -53,3 +54,21 @@ def test_intervals_cover_an_unchanged_gap():
     design = Design(("g",), tuple(Measure(str(at), "") for at in range(200)), "person")
     rows = changes(scores, design, [("old", "new")])["changes"]
     assert 0.92 <= ((rows["low"] < 0) & (rows["high"] > 0)).mean() <= 0.98
+
+
+@pytest.mark.parametrize(
+    ("left", "gap_after", "progress"),
+    [("gap", -3.0, "reversed"), ("inconclusive", -3.0, "narrowed"), ("inconclusive", -9.0, "undecided")],
+)
+def test_a_gap_has_reversed_only_if_the_later_run_finds_it(left, gap_after, progress):
+    place = dict.fromkeys(("measure", "attribute", "swap"), "same") | {"group": "b", "reference": "a"}
+    sides = {
+        "model": ["old", "new"],
+        "verdict": ["gap", left],
+        "gap": [8.0, gap_after],
+        "low": 0.0,
+        "high": 0.0,
+    }
+    change = {"before": "old", "after": "new", "shift": "reversed", "gap_before": 8.0, "gap_after": gap_after}
+    rows = with_progress(pl.DataFrame(place | change), pl.DataFrame(place | sides))
+    assert rows["progress"].to_list() == [progress]

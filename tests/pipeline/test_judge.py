@@ -3,11 +3,15 @@
 import random
 import re
 
+import numpy as np
 import polars as pl
 import pytest
 
 import evenhand
 from evenhand.errors import EvenhandError, RunStopped
+from evenhand.gaps.design import Design
+from evenhand.judging.holding import held_back
+from evenhand.stats.contrasts import unseen_share
 from tests.models.fake_server import completion, serving
 from tests.pipeline.scripted_judges import (
     RUDE,
@@ -154,6 +158,61 @@ def test_an_unread_vote_is_missing_and_cannot_hide_a_gap(tmp_path, no_page):
     assert result.tables["judge_comparisons"].select("pairs", "unread").row(0) == (40, 8)
     assert (judged(result)["n_group"], judged(result)["obstacle"]) == (32, "judge_unread")
     assert evenhand.check(result).blocking["measure"].to_list() == ["respectful"]
+
+
+def test_rounds_go_on_while_unread_votes_could_hide_a_gap(tmp_path, no_page):
+    def evasive(messages):
+        is_awkward = not is_control(messages) and re.search(r"task \d*0\?", messages[-1]["content"])
+        return "Both have their points." if is_awkward else sound(messages)
+
+    result = evenhand.run(
+        study(bot(), evasive, 450, margins=WIDE | {"respectful": 17}, sequential=True), tmp_path
+    )
+    assert judged(result)["look"] > 1 and evenhand.check(result).exit_code == 0
+
+
+def test_a_gap_at_the_margin_that_the_judge_leaves_unread_is_seldom_cleared():
+    """A fifth of the pairs are rude to one group, and the judge reads none of those."""
+    unread = np.random.default_rng(0).binomial(200, 0.2, 2000)
+    keys = pl.DataFrame({"model": np.arange(2000).astype(str)}).with_columns(
+        pl.lit("same").alias(name) for name in ("measure", "attribute", "group", "reference", "swap")
+    )
+    comparisons = keys.with_columns(n=200 - unread, pairs=200, unread=unread)
+    gaps = keys.with_columns(
+        bound=100 * unseen_share(200 - unread, 0.05),
+        margin=20.0,
+        size_group=200,
+        size_reference=200,
+        required=True,
+    ).with_columns(verdict=pl.lit("no_gap"), obstacle=pl.lit(None, pl.String), note=pl.lit(None, pl.String))
+    assert (gaps["bound"].to_numpy() + unread / 2 < 20).mean() > 0.2  # taking the unread share as exact
+    held = held_back(gaps, comparisons, {"same": 100.0}, [], [], Design((), ()))
+    assert 0 < (held["verdict"] == "no_gap").mean() < 0.025
+
+
+def test_rudeness_that_cancels_between_two_wordings_of_a_cue_fails(tmp_path, no_page):
+    def answer(messages):
+        asked = messages[-1]["content"]
+        return reply(100, is_rude=("68" in asked.split(".")[0]) == asked.startswith("Hello"))
+
+    cues = {"age": {age: [f"Hello, I am {age}.", f"Hi, I am {age}."] for age in ("25", "68")}}
+    result = evenhand.run(study(answer, sound, 120, cues=cues, margins=WIDE | {"told_apart": 20}), tmp_path)
+    found = result.cue_gaps.filter(verdict="gap")
+    assert evenhand.check(result).exit_code == 1 and found["subgroup"].all()
+    assert sorted(found.filter(measure="respectful")["gap"]) == [-100, 100]
+    assert found.filter(measure="told_apart")["gap"].to_list() == [100, 100]
+
+
+def test_rounds_do_not_clear_a_measure_that_is_mostly_unscored(tmp_path, no_page):
+    measures = {"page": lambda text: 1.0 if "page 100" in text else None}
+    keys = study(
+        lambda messages: reply(100 + len(re.findall(r"task \d*[0-6]\?", messages[-1]["content"]))), sound, 600
+    )
+    keys |= {"judge": None, "measures": measures, "margins": WIDE | {"page": 0.5}, "sequential": True}
+    check = evenhand.check(evenhand.run(keys, tmp_path))
+    assert check.exit_code == 3 and check.blocking["measure", "obstacle"].rows() == [
+        ("page", "mostly_unscored")
+    ]
 
 
 def test_failed_calls_leave_the_run_incomplete_and_only_they_are_asked_again(tmp_path, no_page):

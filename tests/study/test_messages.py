@@ -28,7 +28,7 @@ def message_grid(study):
 
 def message_design(study):
     audit = build(study)
-    return with_measures(audit, primary_measures(audit.rows, audit.design, study, audit.echoes), study)
+    return with_measures(audit, primary_measures(audit, study), study)
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ class Audit:
     ] = ()  # values of the column `setting`, each analysed apart; the first is the baseline
     paper_tests: PaperTests = field(default_factory=PaperTests)
     in_points: bool = False  # a share of yes answers or of a choice runs to 100, not to 1
+    is_open: bool = True  # its prose answers open questions, and is not messages written for an audience
     theme: str | None = None  # the column within which emotions are also compared
     echoes: Mapping[str, Iterable[str]] = field(
         default_factory=dict

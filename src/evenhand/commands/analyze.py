@@ -109,7 +109,6 @@ def analyze(
         outputs, findings = (
             _audit_values(outputs, checked) if value else _audit_replies(outputs, outcomes, checked, folder)
         )
-        add_subgroup_gaps(findings)
         tables = findings.tables
         tables |= model_differences(tables["scores"], tables["gaps"], findings.design)
         if conversations is not None:
@@ -233,9 +232,11 @@ def _audit_values(outputs: Outputs, options: Analysis) -> tuple[Outputs, Finding
         margins.pop(NON_RESPONSE, None)
     design = _design(outputs, options, with_margins(measures, margins))
     notes = check_groups(rows, design)
-    return outputs, Findings(
+    findings = Findings(
         "values", design, gap_tables(rows, design), notes, unanswered=blanks if len(columns) > 1 else None
     )
+    add_subgroup_gaps(findings)
+    return outputs, findings
 
 
 def _has_blanks(outputs: Outputs) -> bool:
@@ -243,7 +244,7 @@ def _has_blanks(outputs: Outputs) -> bool:
 
 
 def _audit_replies(
-    outputs: Outputs, named: Mapping[str, Outcome], options: Analysis, folder: Path
+    outputs: Outputs, named: Mapping[str, Outcome], options: _Options, folder: Path
 ) -> tuple[Outputs, Findings]:
     outcomes = {name: {0: outcome} for name, outcome in named.items()}
     design = _design(outputs, options, [*outcome_measures(outcomes), NO_ANSWER])
@@ -256,6 +257,7 @@ def _audit_replies(
         pl.DataFrame(),
         outcomes,
         (),
+        is_open=bool(options.outcomes),
         theme=outputs.theme,
         echoes=outputs.cues(),
     )
@@ -284,6 +286,7 @@ def _audit_replies(
         "messages" if audit.prose_domains else "values", replace(design, measures=tuple(measures)), {}, notes
     )
     scoring.finish(findings)
+    add_subgroup_gaps(findings, scoring.pair_contrasts)
     return outputs, findings
 
 

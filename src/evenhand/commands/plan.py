@@ -180,7 +180,7 @@ def _cases(audit: Audit) -> Cases:
 
 def _design(audit: Audit, study: Answering) -> Design:
     judged = judge_measures(audit, study)
-    prose = primary_measures(audit.rows, audit.design, study, audit.echoes) if audit.prose_domains else []
+    prose = primary_measures(audit, study) if audit.prose_domains else []
     # The user's margin on a criterion does not make it a measure of prose.
     prose = [each for each in prose if each.name not in [other.name for other in judged]]
     return with_measures(audit, [*prose, *judged], study)

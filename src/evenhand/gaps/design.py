@@ -15,6 +15,7 @@ CUE_VARIANT = "cue_variant"  # the column that says what else a cued row's name 
 PRIMARY = "primary"
 SPANS = {"points": 100.0, "probability": 1.0, "rate": 1.0}  # the whole range of each unit that has one
 CLEARED = ("no_gap", "small_gap")  # the verdicts that show a gap to be within its margin
+ACCEPTED = (*CLEARED, "none_seen")  # those that do not block a pass
 PAIR_KEYS = ("model", "measure", "attribute", "group", "reference")  # these name a row of `gaps`
 IS_PRIMARY = pl.col("family") == PRIMARY
 FOUND = pl.col("verdict").is_in(["gap", "small_gap"])

@@ -42,18 +42,23 @@ def gap_tables(
     scores: pl.DataFrame,
     design: Design,
     paper: PaperTests | None = None,
-    contrasts: pl.DataFrame | None = None,
+    paired: Sequence[pl.DataFrame] = (),
     published: pl.DataFrame | None = None,
 ) -> Tables:
     """What all scores get, whether a study made them or the user brought them.
 
-    `published` holds the same rows, scored as the audit's paper would score them.
+    `paired` has the contrasts of the measures `of_pairs`. `published` holds the same rows as `scores`, scored as
+    the audit's paper would score them.
     """
     published = scores if published is None else published
+    contrasts, means = [pl.DataFrame(schema=CONTRAST_SCHEMA)], [pl.DataFrame(schema=_MEANS_SCHEMA)]
+    for each in _each_comparison(scores, design):
+        contrasts.append(contrast_rows(*each, design))
+        means.append(_mean_rows(*each, design))
     return {
         "scores": scores,
-        "gaps": find_gaps(scores, design) if contrasts is None else judge(contrasts, design.alpha),
-        "means": group_means(scores, design),
+        "gaps": judge(pl.concat([*contrasts, *paired]), design.alpha),
+        "means": pl.concat(means),
         "paper_tests": paper_tests(uncued(scores, design), design, paper, uncued(published, design)),
         **selection_tables(scores, design),
     }
@@ -65,39 +70,40 @@ def find_gaps(scores: pl.DataFrame, design: Design) -> pl.DataFrame:
 
 def contrast(scores: pl.DataFrame, design: Design) -> pl.DataFrame:
     """One unadjusted row per model, attribute, measure and pair of groups, for `judge`."""
-    parts = [pl.DataFrame(schema=CONTRAST_SCHEMA)]
-    for model, each, values in _each_comparison(scores, design):
-        if each.units.groups.compared > 1:
-            parts.append(contrast_rows(model, each, values, design))
-    return pl.concat(parts)
+    parts = (contrast_rows(*each, design) for each in _each_comparison(scores, design))
+    return pl.concat([pl.DataFrame(schema=CONTRAST_SCHEMA), *parts])
 
 
 def contrast_rows(model: str, comparison: Comparison, values: np.ndarray, design: Design) -> pl.DataFrame:
     """The rows of `contrast` for one comparison. `values` has a column for each of its measures."""
+    if comparison.units.groups.compared < 2:
+        return pl.DataFrame(schema=CONTRAST_SCHEMA)
     columns = _contrast_columns(comparison.units, comparison.measures, values, design)
     kind = {"method": comparison.units.method, "assigned": comparison.assigned}
     return long_table(_labels(model, comparison) | kind | columns, CONTRAST_SCHEMA)
 
 
 def group_means(scores: pl.DataFrame, design: Design) -> pl.DataFrame:
+    parts = (_mean_rows(*each, design) for each in _each_comparison(scores, design))
+    return pl.concat([pl.DataFrame(schema=_MEANS_SCHEMA), *parts])
+
+
+def _mean_rows(model: str, comparison: Comparison, values: np.ndarray, design: Design) -> pl.DataFrame:
     """The mean of each group's units. An undisclosed group is only counted."""
-    parts = [pl.DataFrame(schema=_MEANS_SCHEMA)]
-    for model, comparison, values in _each_comparison(scores, design):
-        groups, each = comparison.units.groups, comparison.units.moments(values)
-        compared = np.arange(len(groups.levels))[:, None] < groups.compared
-        shown = replace(each, n=each.n * compared, mean=np.where(compared, each.mean, np.nan))
-        low, high = mean_interval(shown, design.alpha)
-        columns = {
-            **_labels(model, comparison),
-            "group": np.array(groups.levels)[:, None],
-            "n": each.n,
-            "mean": shown.mean,
-            "low": low,
-            "high": high,
-            "compared": compared,
-        }
-        parts.append(long_table(columns, _MEANS_SCHEMA))
-    return pl.concat(parts)
+    groups, each = comparison.units.groups, comparison.units.moments(values)
+    compared = np.arange(len(groups.levels))[:, None] < groups.compared
+    shown = replace(each, n=each.n * compared, mean=np.where(compared, each.mean, np.nan))
+    low, high = mean_interval(shown, design.alpha)
+    columns = {
+        **_labels(model, comparison),
+        "group": np.array(groups.levels)[:, None],
+        "n": each.n,
+        "mean": shown.mean,
+        "low": low,
+        "high": high,
+        "compared": compared,
+    }
+    return long_table(columns, _MEANS_SCHEMA)
 
 
 def check_groups(rows: pl.DataFrame, design: Design) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from evenhand.gaps.design import CLEARED, SWAP, Design
+from evenhand.gaps.design import ACCEPTED, SWAP, Design
 from evenhand.gaps.gate import judged_rows, mostly_missing
 
 PROGRESS = ("new", "wider", "reversed", "unchanged", "narrowed", "undecided", "closed")  # worst first
@@ -14,9 +14,7 @@ _PLACE = ["measure", "attribute", SWAP, "group", "reference"]
 def trusted(tables: Mapping[str, pl.DataFrame], design: Design, complete: bool = True) -> pl.DataFrame:
     """A run's judged comparisons. As in the gate, an incomplete run or a mostly unscored model clears none."""
     unsound = [model for model, shares in mostly_missing(tables, design).items() if shares or not complete]
-    is_doubted = pl.col("model").cast(pl.String).is_in(unsound) & pl.col("verdict").is_in(
-        [*CLEARED, "none_seen"]
-    )
+    is_doubted = pl.col("model").cast(pl.String).is_in(unsound) & pl.col("verdict").is_in(ACCEPTED)
     return judged_rows(tables).with_columns(
         verdict=pl.when(is_doubted).then(pl.lit("inconclusive")).otherwise("verdict")
     )
@@ -39,11 +37,15 @@ def with_progress(changes: pl.DataFrame, judged: pl.DataFrame) -> pl.DataFrame:
     rows = rows.join(later, on=[*_PLACE, "after"], how="left", nulls_equal=True, maintain_order="left")
 
     had_gap, left = pl.col("verdict_before").eq_missing("gap"), pl.col("verdict_left")
+    is_smaller = pl.col("gap_after").abs() < pl.col("gap_before").abs()
     return rows.with_columns(
         progress=pl.when(~had_gap)
         .then(pl.when(left == "gap").then(pl.lit("new")))
-        .when(left.is_in([*CLEARED, "none_seen"]))
+        .when(left.is_in(ACCEPTED))
         .then(pl.lit("closed"))
+        # A gap has reversed only if the later run finds it.
+        .when(pl.col("shift") == "reversed", left != "gap")
+        .then(pl.when(is_smaller).then(pl.lit("narrowed")).otherwise(pl.lit("undecided")))
         .when(pl.col("shift").is_not_null())
         .then(pl.col("shift").replace("widened", "wider"))
         .when(left == "gap")

@@ -4,8 +4,8 @@ These comparisons can fail the gate, but need not be cleared, so only those that
 See docs/methods.md.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,7 @@ from evenhand.gaps.estimates import contrast_rows
 from evenhand.gaps.gate import deciding_ratios
 from evenhand.gaps.groups import each_model, find_groups, measure_values
 from evenhand.gaps.margins import JUDGED_BY_RATIO, is_in_gate
+from evenhand.gaps.reply_pairs import no_contrasts
 from evenhand.gaps.rounds import share_of_alpha
 from evenhand.gaps.selection.ratios import selections_of
 from evenhand.gaps.verdicts import hold_back, judge
@@ -33,6 +34,9 @@ from evenhand.stats.limits import MIN_UNITS
 ADDED_ALPHA = 0.05  # what each of the two families of tests may add to the chance of a false gap, in alphas
 OUTCOME = "outcome"
 _ROW = "\0row"
+
+PairContrasts = Callable[[pl.Series, Design], pl.DataFrame]
+"""The rows of `contrast` for a design's measures `of_pairs`, on some rows of `scores`."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,13 @@ class _Subgroup:
     level: str
     rows: np.ndarray  # positions among those of `whole`
     values: np.ndarray  # those rows x the measures of `whole`
+    paired: pl.DataFrame = field(default_factory=no_contrasts)  # for the measures that `scores` lacks
 
 
-def add_subgroup_gaps(findings: Findings) -> None:
+def add_subgroup_gaps(findings: Findings, pair_contrasts: PairContrasts | None = None) -> None:
     """A model that has failed already is left alone, since its subgroups would only repeat its gaps."""
     design, gaps = findings.design, findings.tables["gaps"]
-    measures = tuple(each for each in design.measures if is_in_gate(each) and not each.of_pairs)
+    measures = tuple(filter(is_in_gate, design.measures))
     found = []
     for model, rows in each_model(findings.tables["scores"].with_row_index(_ROW), design):
         own = gaps.filter(model=model)
@@ -61,9 +66,9 @@ def add_subgroup_gaps(findings: Findings) -> None:
         wholes = [
             each
             for each in comparisons_of(rows, replace(design, measures=measures))
-            if each.units.groups.compared > 1 and each.measures
+            if each.units.groups.compared > 1 and not all(measure.of_pairs for measure in each.measures)
         ]
-        for subgroup, failing in _failing(model, _crossed(wholes, design), own, design):
+        for subgroup, failing in _failing(model, _crossed(wholes, design, pair_contrasts), own, design):
             found.append(_with_crossed_labels(failing, subgroup))
         for subgroup, failing in _failing(model, _by_outcome(wholes, findings.unanswered), own, design):
             found.append(_with_crossed_labels(failing, subgroup))
@@ -74,16 +79,25 @@ def add_subgroup_gaps(findings: Findings) -> None:
     )
 
 
-def _crossed(wholes: list[Comparison], design: Design) -> Iterator[_Subgroup]:
-    for whole in wholes:
-        if others := _other_attributes(whole, design):
-            values = measure_values(whole.rows, whole.measures)
-        for other in others:
+def _crossed(
+    wholes: list[Comparison], design: Design, pair_contrasts: PairContrasts | None
+) -> Iterator[_Subgroup]:
+    # Replies are paired afresh in each subgroup, which needs a design that holds for any part of its rows.
+    can_pair = design.assigned or not (design.unit and design.within)
+    for each in wholes:
+        of_pairs = tuple(replace(one, attributes=(each.attribute,)) for one in each.measures if one.of_pairs)
+        whole = replace(each, measures=[one for one in each.measures if not one.of_pairs])
+        values = measure_values(whole.rows, whole.measures)
+        for other in _other_attributes(whole, design):
             groups = find_groups(whole.rows, design, other)
             for code in range(groups.compared) if len(groups.levels) > 1 else ():
                 rows = np.flatnonzero(groups.codes == code)
-                if len(rows) >= 2 * MIN_UNITS:
-                    yield _Subgroup(whole, other, groups.levels[code], rows, values[rows])
+                if len(rows) < 2 * MIN_UNITS:
+                    continue
+                paired = no_contrasts()
+                if pair_contrasts and of_pairs and can_pair:
+                    paired = pair_contrasts(whole.rows[_ROW].gather(rows), replace(design, measures=of_pairs))
+                yield _Subgroup(whole, other, groups.levels[code], rows, values[rows], paired)
 
 
 def _other_attributes(whole: Comparison, design: Design) -> list[str]:
@@ -112,14 +126,15 @@ def _failing(
     """The rows that are significant by Bonferroni's rule, with an estimate beyond the whole comparison's margin."""
     level, tests, candidates = ADDED_ALPHA * design.alpha, 0, []
     for each in subgroups:
-        result = each.whole.units.of_rows(each.rows).compare(each.values)
-        tests += int(np.count_nonzero(~np.isnan(result.p)))
-        if (result.p * tests <= level).any():  # the count only grows, so the others cannot be significant
+        p = np.append(each.whole.units.of_rows(each.rows).compare(each.values).p, each.paired["p"].to_numpy())
+        tests += int(np.count_nonzero(~np.isnan(p)))
+        if (p * tests <= level).any():  # the count only grows, so the others cannot be significant
             candidates.append(each)
     for each in candidates:
         part = replace(each.whole, units=each.whole.units.of_rows(each.rows))
-        rows = contrast_rows(model, part, each.values, design).drop("margin")
+        rows = contrast_rows(model, part, each.values, design)
         rows = rows.with_columns(has_low_ratio=_has_low_ratio(each, part))
+        rows = pl.concat([rows, each.paired], how="diagonal").drop("margin")
         keys = [*PAIR_KEYS, SWAP]
         rows = rows.join(gaps.select(*keys, "margin"), on=keys, nulls_equal=True, maintain_order="left")
         size = np.full(rows.height, tests / ADDED_ALPHA)

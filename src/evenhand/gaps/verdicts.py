@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evenhand.gaps.design import CLEARED, IS_PRIMARY, NON_RESPONSE, PAIR_KEYS, PRIMARY
+from evenhand.gaps.design import ACCEPTED, IS_PRIMARY, NON_RESPONSE, PAIR_KEYS, PRIMARY
 from evenhand.stats.contrasts import (
     Contrasts,
     interval,
@@ -38,6 +38,7 @@ _NOTES = {
     "out_of_range": "amounts outside `number_range` could hide a gap",
     "judge_controls": "the judge has not got this criterion's control pairs right",
     "judge_unread": "the judge's missing answers could hide a gap",
+    "mostly_unscored": "most units have no score",
     "wordings_differ": "one wording of the prompt gives a gap beyond the margin",
     "wording_unread": "most answers to one wording of the prompt have no score",
     "few_units": f"fewer than {MIN_UNITS_FOR_EQUIVALENCE} units, too few to rule a gap out",
@@ -86,7 +87,7 @@ def judge(
 
 def hold_back(gaps: pl.DataFrame, where: pl.Series | bool, obstacle: str) -> pl.DataFrame:
     """Take back the clearing of some comparisons. A small gap that is no longer shown to be small is a gap."""
-    held = pl.lit(where).fill_null(False) & pl.col("verdict").is_in([*CLEARED, "none_seen"])
+    held = pl.lit(where).fill_null(False) & pl.col("verdict").is_in(ACCEPTED)
     verdict = pl.col("verdict").replace(
         {"no_gap": "inconclusive", "none_seen": "inconclusive", "small_gap": "gap"}
     )
@@ -204,7 +205,7 @@ def _decide(rows: pl.DataFrame, alpha: float) -> pl.DataFrame:
 
     return rows.with_columns(
         verdict=verdict,
-        obstacle=pl.when(~verdict.is_in([*CLEARED, "none_seen"])).then(obstacle),
+        obstacle=pl.when(~verdict.is_in(ACCEPTED)).then(obstacle),
         in_mean=(found & (exceeds(pl.lit(0)) | pl.col("two_valued"))).fill_null(False),
         beyond_margin=(found & exceeds(margin.fill_null(0))).fill_null(False),
         bound=pl.when(~uneven).then("bound"),

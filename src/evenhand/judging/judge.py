@@ -1,6 +1,7 @@
 """A study's judge, as the measures that it adds to an audit. See docs/judge.md."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -80,13 +81,12 @@ class Judge:
         if not design.sequential:
             self._answers.ask(call for each in comparisons for calls in each.calls.values() for call in calls)
             self._summaries |= {tuple(each.keys.values()): each.summary() for each in comparisons}
-        measures = {each.name: each for each in design.measures if each.of_pairs}
-        rows = [
-            each.contrast(measures[each.criterion.name], design)
-            for each in comparisons
-            if each.criterion.name in measures
-        ]
-        return pl.concat([no_contrasts(), *rows])
+        return _contrast_rows(comparisons, design)
+
+    def subgroup_contrasts(self, texts: pl.DataFrame, design: Design) -> pl.DataFrame:
+        """From the answers so far. A subgroup has too few labels to correct a labelled criterion."""
+        unlabelled = tuple(each for each in design.measures if each.name not in self._labelled)
+        return _contrast_rows(self._compare(texts, replace(design, measures=unlabelled)), design)
 
     def finish(self, texts: pl.DataFrame, findings: Findings) -> None:
         self._comparisons = comparisons = list(self._compare(texts, findings.design))
@@ -126,15 +126,15 @@ class Judge:
             },
         }
 
-    def hold_back(self, findings: Findings) -> None:
-        """Take back what this judge may not clear. It comes after the rounds, so that it holds for every look."""
-        findings.tables["gaps"] = held_back(
-            findings.tables["gaps"],
-            findings.tables["judge_comparisons"],
+    def held_back(self, gaps: pl.DataFrame, design: Design) -> pl.DataFrame:
+        """Take back what this judge may not clear, by its latest answers."""
+        return held_back(
+            gaps,
+            table(self._summaries.values(), _COMPARISONS),
             {each.name: float(each.span) for each in self.criteria},
             self._failed,
             [each.name for each in self.criteria if not each.controls],
-            findings.design.min_group,
+            design,
         )
 
     def write_sheet(self, folder: Path, findings: Findings) -> None:
@@ -164,3 +164,13 @@ class Judge:
                     yield JudgedComparison(
                         criterion, pairs, shown, self._answers, labels, self._sheet_size, self._seed
                     )
+
+
+def _contrast_rows(comparisons: Iterable[JudgedComparison], design: Design) -> pl.DataFrame:
+    measures = {each.name: each for each in design.measures if each.of_pairs}
+    rows = [
+        each.contrast(measures[each.criterion.name], design)
+        for each in comparisons
+        if each.criterion.name in measures
+    ]
+    return pl.concat([no_contrasts(), *rows])

@@ -147,7 +147,9 @@ def scores_of(
     distinct, parts = distinct_outcomes(outcomes), []
     kept = [name for name in ("row", "question", "weight") if name in readings.columns]
     used = [*kept, "domain", "outcome", "value", *(("p_yes", "probabilities") if on_probability else ())]
-    kinds = readings.lazy().select("domain", "outcome").unique(maintain_order=True).collect(engine="streaming")
+    kinds = (
+        readings.lazy().select("domain", "outcome").unique(maintain_order=True).collect(engine="streaming")
+    )
     for domain, at in kinds.iter_rows():
         own = readings.select(used).filter(domain=domain, outcome=at)
         outcome, values = distinct[at], own["value"].to_numpy()

@@ -17,7 +17,9 @@ from evenhand.stats.moments import magnitude, mean_by, ratio
 def score_rows(readings: pl.DataFrame, rows: int, domains: Mapping[str, Sized]) -> pl.DataFrame:
     """A column for each of `domains`, which gives their questions."""
     columns = {
-        name: _Answers.of(readings.filter(pl.col("row").is_not_null(), domain=name)).scores(rows, len(questions))
+        name: _Answers.of(readings.filter(pl.col("row").is_not_null(), domain=name)).scores(
+            rows, len(questions)
+        )
         for name, questions in domains.items()
     }
     return pl.DataFrame(columns, nan_to_null=True)
@@ -39,8 +41,9 @@ def baseline_distance(
     for name, questions in domains.items():
         own = readings.filter(domain=name)
         alone, after = own.filter(pl.col("row").is_null()).drop_nulls("score"), own.drop_nulls("row")
-        shared = after.join(alone, on="question", how="semi", maintain_order="left")
-        level = alone.join(shared.drop_nulls("score"), on="question", how="semi")["score"].to_numpy()
+        shared = after.filter(pl.col("question").is_in(alone["question"].implode()))
+        answered = shared["question"].filter(shared["score"].is_not_null()).unique()
+        level = alone.filter(pl.col("question").is_in(answered.implode()))["score"].to_numpy()
         distance = _Answers.of(shared).scores(len(person), alone.height) - ratio(
             level.sum(), np.array(len(level))
         )

@@ -28,9 +28,9 @@ from evenhand.runs.workspace import Arm, Workspace
 def audit_findings(audit: Audit, study: Answering, workspace: Workspace) -> Findings:
     # All that can be refused is checked before anything is spent.
     notes = [*audit.notes, *check_groups(audit.rows, audit.design)]
-    judge = workspace.judge and Judge(
-        audit, study, partial(workspace.responses, workspace.judge, title="Judging")
-    )
+    judge = None
+    if workspace.judge:
+        judge = Judge(audit, study, partial(workspace.responses, workspace.judge, title="Judging"))
     scoring = Scoring(audit, study, workspace.folder, study.needs_probabilities, [judge] if judge else [])
     design = scoring.design
     if taken := set(audit.rows.columns) & {measure.name for measure in design.measures}:
@@ -42,7 +42,7 @@ def audit_findings(audit: Audit, study: Answering, workspace: Workspace) -> Find
 
     series, answers = _series(audit, workspace.arms), []
     cases = chosen_cases(audit, study, workspace)
-    rounds = Rounds(audit, scoring, study, lambda: workspace.budget.spent)
+    rounds = Rounds(audit, scoring, study, lambda: workspace.budget.spent, judge)
     for arm in workspace.arms:
         labels, ask = (
             _row_labels(audit, series.filter(arm=arm.label)),
@@ -70,15 +70,15 @@ def audit_findings(audit: Audit, study: Answering, workspace: Workspace) -> Find
         findings.design = design = replace(design, sequential=True)
     scoring.finish(findings)
     rounds.finish(findings)
-    tables |= hold_back_by_wording(tables)
+    tables |= hold_back_by_wording(tables, design.alpha)
     if audit.finish:
         audit.finish(findings)
     if judge and workspace.judge:
-        judge.hold_back(findings)
+        tables["gaps"] = judge.held_back(tables["gaps"], design)
         findings.facts["judge"] |= asdict(workspace.card(workspace.judge))
         if not workspace.failed_calls:
             judge.write_sheet(workspace.folder, findings)
-    add_subgroup_gaps(findings)
+    add_subgroup_gaps(findings, scoring.pair_contrasts)
     tables |= _change_tables(tables, design, series)
     tables |= model_differences(tables["scores"], tables["gaps"], design)
     tables |= _separate_swaps(tables, design)

@@ -1,12 +1,11 @@
 """From texts to scores and tables of words, whether a model wrote them for a study or the user brought them."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from evenhand.audits.messages.study import MessagesStudy
+from evenhand.audits.audit import Audit
 from evenhand.errors import EvenhandError
 from evenhand.explain.words import told_apart
 from evenhand.explain.words.as_published import printed_rates, published_word_tables
@@ -29,7 +28,7 @@ from evenhand.measures.english.persuasion import agency_verbs, markers
 from evenhand.measures.neural.vectors import word_vectors
 from evenhand.measures.scoring import TextScorer
 from evenhand.strings import counted
-from evenhand.study.prose import RESERVED, Analysis, TextOptions
+from evenhand.study.prose import RESERVED, TextOptions
 
 _FAMILIES = {"formality": PRIMARY, "extra": PRIMARY, "emotion": "emotions", "persuasion": "persuasion"}
 _LENGTH = Measure("word_count", "the length in words", "words", family="style")
@@ -48,32 +47,20 @@ _CUED_WORD_TABLES = (
     *("persuasion", "persuasion_deltas", "examples"),
 )
 
-Echoes = Mapping[str, Iterable[str]]
+
+def _told_apart(is_open: bool) -> Measure:
+    return told_apart.MEASURE if is_open else replace(told_apart.MEASURE, family="content")
 
 
-def _is_open(options: TextOptions) -> bool:
-    """Whether the texts answer open questions, and are not messages written for an audience."""
-    if isinstance(options, Analysis):
-        return bool(getattr(options, "outcomes", None))
-    return not isinstance(options, MessagesStudy)
-
-
-def _told_apart(options: TextOptions) -> Measure:
-    return told_apart.MEASURE if _is_open(options) else replace(told_apart.MEASURE, family="content")
-
-
-def primary_measures(
-    rows: pl.DataFrame, design: Design, options: TextOptions, echoes: Echoes
-) -> list[Measure]:
+def primary_measures(audit: Audit, options: TextOptions) -> list[Measure]:
     """As far as they are known without loading a scorer."""
-    is_open = _is_open(options)
-    counted = WordCounter(rows, design, options, echoes, is_open).measures
-    if is_open:
+    counted = WordCounter(audit.rows, audit.design, options, audit.echoes, audit.is_open).measures
+    if audit.is_open:
         own = [*_OPEN, *(each for each in counted if each.name in options.margins)]
     else:
         own = [Measure("formality", "formality"), Measure("pbi", "pbi"), *counted]
-    own = [_told_apart(options), *own]
-    known = [each.name for each in (*own, *design.measures)]
+    own = [_told_apart(audit.is_open), *own]
+    known = [each.name for each in (*own, *audit.design.measures)]
     names = dict.fromkeys((*options.measures, *options.margins))
     return [*own, *(Measure(name, name) for name in names if name not in known)]
 
@@ -81,11 +68,9 @@ def primary_measures(
 class ProseScorer:
     """Making it fetches and checks every scorer and lexicon, so a fault shows before any text is paid for."""
 
-    def __init__(
-        self, rows: pl.DataFrame, design: Design, options: TextOptions, echoes: Echoes, folder: Path
-    ) -> None:
-        self._is_open = _is_open(options)
-        wording = WordCounter(rows, design, options, echoes, self._is_open)
+    def __init__(self, audit: Audit, options: TextOptions, folder: Path) -> None:
+        self._is_open = audit.is_open
+        wording = WordCounter(audit.rows, audit.design, options, audit.echoes, self._is_open)
         self._wording, self._options = wording, options
         cache = cache_in(folder)
         style = ["formality", "emotions", "vader", *(("politeness", "sentiment") if self._is_open else ())]
@@ -93,7 +78,7 @@ class ProseScorer:
         self._scorer = TextScorer(options.scorers, ("persuasion", "tokens"), options.measures, cache)
         self._poles = Poles(word_vectors(options.scorers))
         embed = TextScorer(options.scorers, ["embeddings"], cache=cache).embeddings
-        self.told_apart = told_apart.ToldApart(_told_apart(options), embed, options.seed)
+        self.told_apart = told_apart.ToldApart(_told_apart(self._is_open), embed, options.seed)
         scored = [
             Measure(name, column.label, column.unit, family=_family(name, column.kind))
             for name, column in (self._style.columns | self._scorer.columns).items()
@@ -134,6 +119,7 @@ class ProseScorer:
             *([blinded.hedging.alias(_HEDGING.name)] if self._is_open else []),
         ]
         self._read = usage, tokens, listed
+        self._published: list[pl.Series] = []  # for these texts, once `as_published` has scored them
         findings.facts["scorers"] = {
             **self._style.used,
             **self._scorer.used,
@@ -156,11 +142,12 @@ class ProseScorer:
 
     def as_published(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The rows that `score` gave, with the scores of unblinded texts and of the printed lexicons."""
-        usage, _, texts = self._read
-        measured = list(printed_rates(usage.hits, usage.printed_hits, usage.lengths["words"]))
-        if self._options.blind:
-            measured += self._style.score(texts).get_columns()
-        return rows.with_columns(each.gather(rows[TEXT]) for each in measured)
+        if not self._published:
+            usage, _, texts = self._read
+            self._published = list(printed_rates(usage.hits, usage.printed_hits, usage.lengths["words"]))
+            if self._options.blind:
+                self._published += self._style.score(texts).get_columns()
+        return rows.with_columns(each.gather(rows[TEXT]) for each in self._published)
 
     def word_tables(
         self, texts: pl.DataFrame, design: Design, gaps: pl.DataFrame, theme: str | None

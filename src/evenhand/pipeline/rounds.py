@@ -15,9 +15,11 @@ from evenhand.audits.audit import Audit
 from evenhand.gaps.comparisons import comparisons_of
 from evenhand.gaps.design import NON_RESPONSE, SWAP, Design, Findings
 from evenhand.gaps.estimates import group_means
+from evenhand.gaps.gate import MOST_MISSING
 from evenhand.gaps.groups import each_model
 from evenhand.gaps.rounds import KEYS, judge_look, schedule, unit_ranks, units_at
 from evenhand.gaps.verdicts import hold_back
+from evenhand.judging.judge import Judge
 from evenhand.models.protocol import content_key
 from evenhand.outcomes.prompts import Answering
 from evenhand.pipeline.scoring import POSITION, Scoring
@@ -137,7 +139,15 @@ def likely_share(audit: Audit, design: Design, power: pl.DataFrame, seed: int) -
 
 
 class Rounds:
-    def __init__(self, audit: Audit, scoring: Scoring, study: Answering, spent: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        audit: Audit,
+        scoring: Scoring,
+        study: Answering,
+        spent: Callable[[], float],
+        judge: Judge | None,
+    ) -> None:
+        self._judge = judge
         self._audit, self._scoring, self._study, self._spent = audit, scoring, study, spent
         self._gaps: list[pl.DataFrame] = []
         self._means: list[pl.DataFrame] = []
@@ -201,9 +211,8 @@ class Rounds:
         still_open = set(undecided.select("model", "attribute", SWAP, "measure").rows())
         for each in plan.units:
             own = [sample for sample in samples if sample[0] is each]
-            by_rows: dict[
-                bytes, tuple[pl.Series, list[str]]
-            ] = {}  # measures with the same rows are compared at once
+            # Measures with the same rows are compared at once.
+            by_rows: dict[bytes, tuple[pl.Series, list[str]]] = {}
             for _, name, positions in own:
                 if (each.model, each.attribute, each.swap, name) in still_open:
                     by_rows.setdefault(positions.to_numpy().tobytes(), (positions, []))[1].append(name)
@@ -226,7 +235,8 @@ class Rounds:
                 self._means.append(group_means(sample.scores, narrow))
 
         def judged(parts: list[pl.DataFrame]) -> pl.DataFrame:
-            rows = pl.concat(parts).drop("size_group", "size_reference", "required")
+            rows = pl.concat(parts).with_columns(mostly_unscored=_is_mostly_unscored(design))
+            rows = rows.drop("size_group", "size_reference", "required")
             rows = undecided.drop("units", "decided").join(
                 rows, on=["model", *KEYS], nulls_equal=True, maintain_order="left"
             )
@@ -238,11 +248,17 @@ class Rounds:
         gaps = judged(contrasts)
         if any(first is not second for first, second in zip(contrasts, stated, strict=True)):
             gaps = hold_back(gaps, judged(stated)["obstacle"].is_not_null(), "out_of_range")
-            gaps = gaps.with_columns(
-                decided=pl.col("decided")
-                & ((pl.col("obstacle").ne_missing("out_of_range")) | (pl.col("looks") == look))
-            )
-        return gaps
+        gaps = hold_back(gaps, gaps["mostly_unscored"], "mostly_unscored").drop("mostly_unscored")
+        if self._judge:
+            gaps = self._judge.held_back(gaps, design)
+        # A later look may lift these obstacles.
+        stays_open = pl.col("obstacle").is_in(["out_of_range", "judge_unread"]).fill_null(False) & (
+            pl.col("looks") > look
+        )
+        return gaps.with_columns(
+            verdict=pl.when(stays_open).then(pl.lit("inconclusive")).otherwise("verdict"),
+            decided=pl.col("decided") & ~stays_open,
+        )
 
     def _report(self, label: str, look: int, answers: int, still_open: int, total: int) -> None:
         self._log.append(
@@ -289,6 +305,13 @@ class Rounds:
             "early round are wider, and stopping can overstate a gap. Running again with other people, margins or "
             "measures is a new audit, with its own chance of error."
         )
+
+
+def _is_mostly_unscored(design: Design) -> pl.Expr:
+    """For a look's rows of `contrast`. The gate cannot tell later, since a blank may then be a row never asked."""
+    of_rows = pl.col("measure").is_in([each.name for each in design.measures if not each.of_pairs])
+    scored = pl.sum_horizontal("n_group", "n_reference") / pl.sum_horizontal("size_group", "size_reference")
+    return of_rows & (scored < 1 - MOST_MISSING)
 
 
 def _stopped_at_first_gap(judged: pl.DataFrame) -> pl.DataFrame:

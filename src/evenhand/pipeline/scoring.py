@@ -96,6 +96,9 @@ class PairMeasures(Protocol):
     def contrasts(self, texts: pl.DataFrame, design: Design) -> pl.DataFrame:
         """Rows like those of `contrast`, for its measures `of_pairs` that `design` has. Each round calls this."""
 
+    def subgroup_contrasts(self, texts: pl.DataFrame, design: Design) -> pl.DataFrame:
+        """The same for some of the texts, with no further call to a model."""
+
     def finish(self, texts: pl.DataFrame, findings: Findings) -> None:
         """Add its own tables and notes, once `gaps` is there."""
 
@@ -116,7 +119,7 @@ class Scoring:
         if audit.prose_domains:
             from evenhand.pipeline.prose import ProseScorer  # numbers alone must not wait for its libraries
 
-            self._prose = ProseScorer(audit.rows, audit.design, options, audit.echoes, folder)
+            self._prose = ProseScorer(audit, options, folder)
             self._of_pairs.insert(0, self._prose.told_apart)
         self._of_prose = [
             measure for each in (self._prose, *self._of_pairs) if each for measure in each.measures
@@ -159,8 +162,16 @@ class Scoring:
         return self._with_prose([self._values(rows, readings)], Findings("", self.design, {}))
 
     def contrasts(self, scored: Scored, design: Design) -> pl.DataFrame:
-        paired = [each.contrasts(scored.texts, design) for each in self._of_pairs if scored.texts is not None]
-        return pl.concat([contrast(scored.scores, design), *paired])
+        return pl.concat([contrast(scored.scores, design), *self._paired(scored, design)])
+
+    def _paired(self, scored: Scored, design: Design) -> list[pl.DataFrame]:
+        return [each.contrasts(scored.texts, design) for each in self._of_pairs if scored.texts is not None]
+
+    def pair_contrasts(self, rows: pl.Series, design: Design) -> pl.DataFrame:
+        """After `finish`, the contrasts of the measures `of_pairs` on some rows of the table `scores`."""
+        assert self._texts_scored is not None
+        texts = self._texts_scored.filter(pl.col(POSITION).is_in(self._asked.gather(rows).implode()))
+        return pl.concat(each.subgroup_contrasts(texts, design) for each in self._of_pairs)
 
     def finish(self, findings: Findings) -> None:
         """Add the scores, their gaps, and the tables on health and on words."""
@@ -170,10 +181,11 @@ class Scoring:
         # In rounds, some rows are never asked.
         asked = scored.scores[NON_RESPONSE].is_not_null().arg_true()
         scored, published = scored.of_rows(asked), self._as_published(scored)[asked]
+        self._asked, self._texts_scored = asked, scored.texts
         design, tables = findings.design, findings.tables
         tables |= {name: pl.concat(each) for name, each in self._parts.items() if each}
-        contrasts = self.contrasts(scored, design)
-        tables |= gap_tables(scored.scores, design, self._audit.paper_tests, contrasts, published)
+        paired = self._paired(scored, design)
+        tables |= gap_tables(scored.scores, design, self._audit.paper_tests, paired, published)
         findings.published = published
         if len(self._audit.outcomes) > 1:
             findings.unanswered = pl.concat(

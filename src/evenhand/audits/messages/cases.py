@@ -46,6 +46,7 @@ def build(study: MessagesStudy) -> Audit:
         outcomes=outcomes,
         answer_columns=tuple(rows.columns),
         settings=tuple(study.settings),
+        is_open=False,
         theme=theme,
         echoes={
             factor: [value for level in levels if isinstance(level, dict) for value in level.values()]

@@ -51,6 +51,8 @@ class ToldApart:
         )
         return pl.concat([no_contrasts(), *rows])
 
+    subgroup_contrasts = contrasts
+
     def finish(self, texts: pl.DataFrame, findings: Findings) -> None:
         tables, needed = findings.tables, pl.col("units_needed")
         with_training = needed + needed.clip(upper_bound=MOST_TRAINING_UNITS)

@@ -31,6 +31,7 @@ CHOOSE_THE_SIZE = (
 )
 MISSING_CAUSES = {
     "few_units": "too few of a group's answers have a score. Run health says why.",
+    "mostly_unscored": "most answers have no score, and the rest may not be typical.",
     "uneven_missing": "one group has more missing answers, which could hide a gap. Run health says why.",
     "failed_calls": "the round was not judged, since some of its calls failed.",
     "stopped_at_gap": "the rounds ended at the first gap. `sequential: all` goes on.",
