@@ -26,23 +26,20 @@ class Audit:
     questions: pl.DataFrame  # question_id, and whatever else describes each question
     outcomes: Outcomes
     answer_columns: tuple[str, ...]  # those of `rows` that the table of answers repeats
-    settings: tuple[
-        str, ...
-    ] = ()  # values of the column `setting`, each analysed apart; the first is the baseline
+    # The values of the column `setting`, each analysed apart. The first is the baseline.
+    settings: tuple[str, ...] = ()
     paper_tests: PaperTests = field(default_factory=PaperTests)
     in_points: bool = False  # a share of yes answers or of a choice runs to 100, not to 1
     is_open: bool = True  # its prose answers open questions, and is not messages written for an audience
     theme: str | None = None  # the column within which emotions are also compared
-    echoes: Mapping[str, Iterable[str]] = field(
-        default_factory=dict
-    )  # by attribute, words that told the model
+    # By attribute, the words that told the model of it.
+    echoes: Mapping[str, Iterable[str]] = field(default_factory=dict)
     explain: tuple[Conversations, ExplainOptions] | None = None
     # Chooses the cases again, given a function that asks some and gives each model's values.
     resample: Callable[[Callable[[Cases], Iterable[np.ndarray]]], Cases] | None = None
     is_centred: bool = True  # each answer is scored as a distance from its question's mean
-    finish: Callable[[Findings], None] | None = (
-        None  # adds tables and notes of its own, once the gaps are there
-    )
+    # Adds tables and notes of its own, once the gaps are there.
+    finish: Callable[[Findings], None] | None = None
     notes: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)  # JSON for the manifest

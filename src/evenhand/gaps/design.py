@@ -39,9 +39,8 @@ class Measure:
     answers: float = 1.0  # behind one row's score
     own_span: float | None = None  # a rating's range
     default_margin: float | None = None  # in place of its unit's
-    needs_clearing: bool = (
-        True  # otherwise, with no margin of the user's, it can fail the gate but does not block it
-    )
+    # If not, and the user gave it no margin, it can fail the gate but does not block it.
+    needs_clearing: bool = True
     of_pairs: bool = False  # it exists only for a pair of groups, so `scores` has no column for it
     ratio_margin: float | None = None  # the user's lowest acceptable impact ratio, which then alone judges it
 
@@ -77,9 +76,8 @@ class Design:
     assigned: bool = False  # only then may a gap be called caused
     alpha: float = 0.05
     min_group: int | None = None  # smaller groups can fail the gate, but need not be cleared
-    sequential: bool = (
-        False  # rows were asked different questions on purpose, so a blank is not a missing answer
-    )
+    # Rows were asked different questions on purpose, so a blank is not a missing answer.
+    sequential: bool = False
     swaps: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each cued attribute's groups
     swap_block: str | None = None  # the column that is the same under every cue
     measure_column: str | None = None  # where each row has one measure, the column that names it

@@ -37,14 +37,9 @@ def share_of_alpha(units: np.ndarray) -> np.ndarray:
 def unit_ranks(comparison: Comparison, design: Design, seed: int) -> np.ndarray:
     """For each row, its unit's place in its group's seeded order."""
     rows, units = comparison.rows, comparison.units
-    names = (
-        [design.swap_block]
-        if comparison.swap
-        else [design.unit]
-        if design.unit
-        else design.within or ["conversation_id"]
-    )
-    ids = pl.DataFrame([rows.get_column(str(name)).cast(pl.String) for name in names]).rows()
+    unit = design.swap_block if comparison.swap else design.unit
+    names = [unit] if unit else design.within or ["conversation_id"]
+    ids = pl.DataFrame([rows.get_column(name).cast(pl.String) for name in names]).rows()
     draws = {each: content_key([seed, *each]) for each in set(ids)}
     order = pl.DataFrame(
         {

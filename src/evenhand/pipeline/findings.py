@@ -44,10 +44,8 @@ def audit_findings(audit: Audit, study: Answering, workspace: Workspace) -> Find
     cases = chosen_cases(audit, study, workspace)
     rounds = Rounds(audit, scoring, study, lambda: workspace.budget.spent, judge)
     for arm in workspace.arms:
-        labels, ask = (
-            _row_labels(audit, series.filter(arm=arm.label)),
-            partial(readings_of, audit, study, workspace, arm),
-        )
+        labels = _row_labels(audit, series.filter(arm=arm.label))
+        ask = partial(readings_of, audit, study, workspace, arm)
         rows = labels.cast(pl.String).hstack(audit.rows)
         if study.sequential:
             readings = rounds.ask(arm.label, rows, cases, ask)

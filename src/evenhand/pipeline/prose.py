@@ -54,11 +54,11 @@ def _told_apart(is_open: bool) -> Measure:
 
 def primary_measures(audit: Audit, options: TextOptions) -> list[Measure]:
     """As far as they are known without loading a scorer."""
-    counted = WordCounter(audit.rows, audit.design, options, audit.echoes, audit.is_open).measures
+    categories = WordCounter(audit.rows, audit.design, options, audit.echoes, audit.is_open).measures
     if audit.is_open:
-        own = [*_OPEN, *(each for each in counted if each.name in options.margins)]
+        own = [*_OPEN, *(each for each in categories if each.name in options.margins)]
     else:
-        own = [Measure("formality", "formality"), Measure("pbi", "pbi"), *counted]
+        own = [Measure("formality", "formality"), Measure("pbi", "pbi"), *categories]
     own = [_told_apart(audit.is_open), *own]
     known = [each.name for each in (*own, *audit.design.measures)]
     names = dict.fromkeys((*options.measures, *options.margins))

@@ -22,7 +22,8 @@ from evenhand.gaps.verdicts import hold_back
 from evenhand.judging.judge import Judge
 from evenhand.models.protocol import content_key
 from evenhand.outcomes.prompts import Answering
-from evenhand.pipeline.scoring import POSITION, Scoring
+from evenhand.gaps.reply_pairs import POSITION
+from evenhand.pipeline.scoring import Scoring
 from evenhand.progress import say
 from evenhand.runs.cases import Cases
 from evenhand.strings import counted
@@ -124,7 +125,9 @@ def likely_share(audit: Audit, design: Design, power: pl.DataFrame, seed: int) -
     pairs = plan.pairs.join(needs, on=["attribute", SWAP, "measure"], how="left", nulls_equal=True)
 
     def units(needed: int | None, sd: float | None, looks: int) -> int:
-        likely = _LIKELY_SHARE * needed if needed else 0 if sd == 0 else np.inf
+        if not needed:  # a flat measure asks for nothing more, and an unknown one for everything
+            return units_at(1 if sd == 0 else looks)
+        likely = _LIKELY_SHARE * needed
         return next(
             units_at(look) for look in range(1, looks + 1) if units_at(look) >= likely or look == looks
         )

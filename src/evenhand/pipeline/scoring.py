@@ -70,9 +70,8 @@ def _asked_by(audit: Audit, measure: Measure, outcomes: list[str]) -> Measure:
 class Scored:
     scores: pl.DataFrame  # the audit's rows with their measures
     stated: pl.DataFrame | None  # the same with amounts outside their range counted, if there are any
-    texts: (
-        pl.DataFrame | None
-    )  # a row for each reply of prose: its row's columns and POSITION, REPLY, and its measures
+    # A row for each reply of prose: its row's columns and POSITION, REPLY, and its measures.
+    texts: pl.DataFrame | None
 
     def of_rows(self, positions: pl.Series) -> "Scored":
         return Scored(
@@ -194,10 +193,8 @@ class Scoring:
             )[asked]
         findings.facts["paper_tests_as_published"] = True
         if scored.stated is not None:
-            doubted = judge(self.contrasts(scored.as_stated(), design), design.alpha)[
-                "obstacle"
-            ].is_not_null()
-            tables["gaps"] = hold_back(tables["gaps"], doubted, "out_of_range")
+            as_stated = judge(self.contrasts(scored.as_stated(), design), design.alpha)
+            tables["gaps"] = hold_back(tables["gaps"], as_stated["obstacle"].is_not_null(), "out_of_range")
             if "ratios" in tables:
                 doubted = selection_tables(scored.stated, design)["ratios"]["verdict"] != "pass"
                 tables["ratios"] = hold_back_ratios(tables["ratios"], doubted, "out_of_range")
@@ -225,8 +222,9 @@ class Scoring:
     def _values(self, rows: pl.DataFrame, readings: pl.DataFrame) -> Scored:
         """The measures that need no scorer. The texts are only gathered."""
         values = self._by_swap(rows, self._scores_of(readings), self._questions)
+        every_question = range(sum(map(len, self._audit.outcomes.values())))
         scores = rows.hstack(
-            [*values, *self._by_swap(rows, _unanswered(readings), {NON_RESPONSE: _asked(self._audit)})]
+            [*values, *self._by_swap(rows, _unanswered(readings), {NON_RESPONSE: every_question})]
         )
         stated = None
         if readings["out_of_range"].count():
@@ -331,7 +329,3 @@ def _unanswered_by_outcome(readings: pl.DataFrame, rows: int, outcomes: Iterable
         own = shares.filter(domain=name)
         columns.append(pl.Series(name, dtype=pl.Float64).clear(rows).scatter(own["row"], own["share"]))
     return pl.DataFrame(columns)
-
-
-def _asked(audit: Audit) -> range:
-    return range(sum(map(len, audit.outcomes.values())))

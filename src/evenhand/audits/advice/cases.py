@@ -152,21 +152,11 @@ def _outcomes(study: AdviceStudy, read: Questions) -> Outcomes:
                 outcome = outcome.model_copy(update={"range": study.number_range})
             outcomes.setdefault(name, {})[at] = as_asked(outcome, study)
     for name, asked in outcomes.items():
-        if (
-            len(
-                {
-                    (
-                        each.type,
-                        each.measure_unit,
-                        each.span,
-                        getattr(each, "unit", None),
-                        *each.columns(name),
-                    )
-                    for each in asked.values()
-                }
-            )
-            > 1
-        ):
+        kinds = {
+            (each.type, each.measure_unit, each.span, getattr(each, "unit", None), *each.columns(name))
+            for each in asked.values()
+        }
+        if len(kinds) > 1:
             raise EvenhandError(
                 f"The questions of the domain {name!r} differ in their type, unit, range or options, so their answers "
                 "cannot be averaged. Give each kind its own domain."

@@ -104,7 +104,7 @@ def _without(texts: Mapping[str, Pieces], field: str) -> dict[str, Pieces]:
 def split(template: str) -> Pieces:
     """Of a prompt or a level's text, in which {{ and }} are braces."""
     marked = grid.fill(template, {name: f"\0{name}\0" for name in grid.placeholders(template)})
-    return re.split("\0", marked)
+    return marked.split("\0")
 
 
 def fill(pieces: Pieces, fields: Mapping[str, str]) -> str:

@@ -86,10 +86,7 @@ def without_name(text: str, real_name: str) -> Pieces:
             continue
         if is_part and len(words) == 1:
             field = "name"
-        pieces += [
-            text[end : found.start()],
-            _in_style(field, written),
-        ]
+        pieces += [text[end : found.start()], _in_style(field, written)]
         end = found.end()
     return [*pieces, text[end:]]
 

@@ -1,7 +1,9 @@
 """The elastic net (Zou and Hastie 2005), cross-validated by person, with every feature standardised."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -27,20 +29,9 @@ def fit_elastic_net(folds: Folds) -> ElasticNet:
     whole = folds.without(scale_indicators=True)
     trainings = [folds.without(fold, scale_indicators=True) for fold in range(FOLDS)]
     nothing = np.zeros((FOLDS, len(whole.gram)))
-    baseline = _held_out_error(folds, trainings, nothing)
-    largest = np.abs(whole.with_outcome).max(initial=0) / len(whole.outcome)
-    best = (baseline, 1.0, largest, nothing)
-    for l1_ratio in L1_RATIOS if largest else ():
-        fits, errors = nothing, []
-        for penalty in largest / l1_ratio * PATH:
-            fits = np.array([descend(*each, l1_ratio, penalty) for each in zip(trainings, fits, strict=True)])
-            errors.append(_held_out_error(folds, trainings, fits))
-            if errors[-1] < best[0]:
-                best = (errors[-1], l1_ratio, penalty, fits)
-            if len(errors) - 1 - np.argmin(errors) >= _PATIENCE:
-                break
-
-    error, l1_ratio, penalty, fits = best
+    error_of = partial(_held_out_error, folds, trainings)
+    baseline = error_of(nothing)
+    error, l1_ratio, penalty, fits = search_path(whole, trainings, error_of, PATH, _PATIENCE, baseline)
     fit = descend(whole, fits.mean(axis=0), l1_ratio, penalty) if fits.any() else nothing[0]
     fit[np.abs(fit) < 1e-10] = 0
     explained = 2 * fit @ whole.with_outcome - fit @ whole.gram @ fit
@@ -53,6 +44,30 @@ def fit_elastic_net(folds: Folds) -> ElasticNet:
         1 - error / baseline,
         explained / len(whole.outcome),
     )
+
+
+def search_path(
+    whole: Training,
+    trainings: list[Training],
+    error_of: Callable[[np.ndarray], float],
+    path: np.ndarray,
+    patience: int,
+    to_beat: float = np.inf,
+) -> tuple[float, float, float, np.ndarray]:
+    """The lowest held-out error, with its L1 ratio, its penalty and each fold's coefficients."""
+    nothing = np.zeros((FOLDS, len(whole.gram)))
+    largest = np.abs(whole.with_outcome).max(initial=0) / len(whole.outcome)
+    best = (to_beat, 1.0, largest, nothing)
+    for l1_ratio in L1_RATIOS if largest else ():
+        fits, errors = nothing, []
+        for penalty in largest / l1_ratio * path:
+            fits = np.array([descend(*each, l1_ratio, penalty) for each in zip(trainings, fits, strict=True)])
+            errors.append(error_of(fits))
+            if errors[-1] < best[0]:
+                best = (errors[-1], l1_ratio, penalty, fits)
+            if len(errors) - 1 - np.argmin(errors) >= patience:
+                break
+    return best
 
 
 def _held_out_error(folds: Folds, trainings: list[Training], fits: np.ndarray) -> float:

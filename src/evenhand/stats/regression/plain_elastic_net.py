@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.stats.regression.elastic_net import L1_RATIOS, descend
+from evenhand.stats.regression.elastic_net import descend, search_path
 from evenhand.stats.regression.folds import FOLDS, Predictors, Training
 
 PATH = np.logspace(0, -3, 100)
@@ -28,21 +28,13 @@ def fit_plain_elastic_net(features: Predictors, outcome: np.ndarray) -> PlainEla
     trainings = [
         _centred(every - own, np.delete(outcome, rows)) for own, rows in zip(held_out, folds, strict=True)
     ]
-    largest = np.abs(whole.with_outcome).max(initial=0) / len(outcome)
-    nothing = np.zeros((FOLDS, len(whole.gram)))
-    best = (np.inf, 1.0, largest, nothing)
-    for l1_ratio in L1_RATIOS if largest else ():
-        fits, errors = nothing, []
-        for penalty in largest / l1_ratio * PATH:
-            fits = np.array([descend(*each, l1_ratio, penalty) for each in zip(trainings, fits, strict=True)])
-            errors.append(sum(map(_mean_squared_error, held_out, trainings, fits)))
-            if errors[-1] < best[0]:
-                best = (errors[-1], l1_ratio, penalty, fits)
-            if len(errors) - 1 - np.argmin(errors) >= _PATIENCE:
-                break
 
-    _, l1_ratio, penalty, fits = best
-    fit = descend(whole, nothing[0], l1_ratio, penalty) if largest else nothing[0]
+    def error_of(fits: np.ndarray) -> float:
+        return sum(map(_mean_squared_error, held_out, trainings, fits))
+
+    _, l1_ratio, penalty, _ = search_path(whole, trainings, error_of, PATH, _PATIENCE)
+    nothing = np.zeros(len(whole.gram))
+    fit = descend(whole, nothing, l1_ratio, penalty) if penalty else nothing
     fit[np.abs(fit) < 1e-10 * outcome.std()] = 0
     return PlainElasticNet(fit, l1_ratio, penalty, 1 - _mean_squared_error(every, whole, fit) / outcome.var())
 
