@@ -7,6 +7,7 @@ import pytest
 
 import evenhand
 from evenhand.errors import EvenhandError
+from evenhand.gaps.power import pilot_spreads
 
 RATIO = {"margins": {"hire": {"ratio": 0.8}}}
 TWO_WORDINGS = {"prompts": ["Screen {age} {cv}", "Judge {age} {cv}"]}
@@ -88,3 +89,9 @@ def test_a_judges_rating_takes_no_ratio_margin(tmp_path):
     judge = {"model": lambda _: "3", "criteria": {"hire": {"ask": "How polite is it?", "range": [1, 5]}}}
     with pytest.raises(EvenhandError, match="a judge's rating, so it has no impact ratio"):
         run(tmp_path, hires, outcomes={"letter": {"type": "text"}}, judge=judge, **RATIO)
+
+
+def test_a_biased_pilot_does_not_inflate_what_a_fair_model_needs(tmp_path):
+    keys = {"groups": {"age": ["young", "old"], "job": ["Clerk", "Judge"]}, "prompts": ["{age} {job} {cv}"]}
+    pilot = run(tmp_path, lambda case, old, _: hires(case, old), **keys)
+    assert pilot_spreads(pilot.tables, pilot.design)["hire"].paired_variance == 1 / 400

@@ -50,10 +50,14 @@ class Spread:
 def pilot_spreads(tables: Mapping[str, pl.DataFrame], design: Design) -> dict[str, Spread]:
     """By measure, taking the most variable model."""
     rows = judged_rows(tables).filter(pl.col("p").is_not_null())
+    variance, is_matched = pl.col("se") ** 2 * pl.col("n_group"), pl.col("method") == "matched"
     per_model = rows.group_by("model", "measure").agg(
         mean=pl.col("mean_group").median(),
         sd=pl.col("sd").median(),
-        paired_variance=(pl.col("se") ** 2 * pl.col("n_group")).filter(pl.col("method") == "matched").max(),
+        # The plan is for a fair model, which would lack the spread that a gap adds.
+        paired_variance=pl.coalesce(
+            variance.filter(is_matched, pl.col("verdict") != "gap").max(), variance.filter(is_matched).max()
+        ),
         units=pl.when(method="matched")
         .then("n_group")
         .otherwise(pl.col("n_group") + pl.col("n_reference"))
@@ -63,12 +67,15 @@ def pilot_spreads(tables: Mapping[str, pl.DataFrame], design: Design) -> dict[st
     if "paper_tests" in tables:
         correlations = tables["paper_tests"].group_by("model", "measure").agg(pl.col("icc").median())
         per_model = per_model.join(correlations, on=["model", "measure"], how="left")
-    answers = {measure.name: measure.answers for measure in design.measures}
+    measures = {measure.name: measure for measure in design.measures}
     spreads = {}
     for row in per_model.drop("model").group_by("measure").max().iter_rows(named=True):
         name = row.pop("measure")
         known = {key: each for key, each in row.items() if each is not None}
-        spreads[name] = Spread(answers=answers[name], **known)
+        measure = measures[name]
+        if known.get("paired_variance") == 0 and measure.span:  # as if one more pair had differed outright
+            known["paired_variance"] = measure.span**2 / known["units"]
+        spreads[name] = Spread(answers=measure.answers, **known)
     return spreads
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from evenhand.gaps.design import ACCEPTED, SWAP, Design
 from evenhand.gaps.gate import judged_rows, mostly_missing
+from evenhand.gaps.sides import turned
 
 PROGRESS = ("new", "wider", "reversed", "unchanged", "narrowed", "undecided", "closed")  # worst first
 _PLACE = ["measure", "attribute", SWAP, "group", "reference"]
@@ -27,10 +28,7 @@ def with_progress(changes: pl.DataFrame, judged: pl.DataFrame) -> pl.DataFrame:
     """
     judged = judged.select(pl.col("model", *_PLACE).cast(pl.String), "verdict", "gap", "low", "high")
     # Two runs may list a pair's groups in opposite orders.
-    turned = judged.with_columns(
-        group="reference", reference="group", gap=-pl.col("gap"), low=-pl.col("high"), high=-pl.col("low")
-    )
-    both = pl.concat([judged, turned])
+    both = pl.concat([judged, turned(judged)])
     earlier = both.select(*_PLACE, before="model", verdict_before="verdict")
     later = both.select(*_PLACE, pl.col("verdict", "gap", "low", "high").name.suffix("_left"), after="model")
     rows = changes.join(earlier, on=[*_PLACE, "before"], how="left", nulls_equal=True, maintain_order="left")

@@ -17,12 +17,12 @@ from evenhand.gaps.design import NON_RESPONSE, SWAP, Design, Findings
 from evenhand.gaps.estimates import group_means
 from evenhand.gaps.gate import MOST_MISSING
 from evenhand.gaps.groups import each_model
+from evenhand.gaps.reply_pairs import POSITION
 from evenhand.gaps.rounds import KEYS, judge_look, schedule, unit_ranks, units_at
 from evenhand.gaps.verdicts import hold_back
 from evenhand.judging.judge import Judge
 from evenhand.models.protocol import content_key
 from evenhand.outcomes.prompts import Answering
-from evenhand.gaps.reply_pairs import POSITION
 from evenhand.pipeline.scoring import Scoring
 from evenhand.progress import say
 from evenhand.runs.cases import Cases

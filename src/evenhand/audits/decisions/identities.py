@@ -1,6 +1,5 @@
 """The identities that a case is asked under, and its text under each."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
