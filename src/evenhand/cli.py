@@ -307,6 +307,10 @@ def render(
 ) -> None:
     """Write a run's report again, from its tables."""
     result = evenhand.render(folder, pdf=pdf, latex=latex, show_conversations=show_conversations)
+    if pdf:
+        _print([f"Figures: {result.folder / 'figures'}"])
+    if latex:
+        _print([f"LaTeX: {result.folder / 'latex'}"])
     _print([f"Report: {result.report}"])
 
 

@@ -298,8 +298,11 @@ def _each_attribute(power: pl.DataFrame) -> Iterator[tuple[str, dict[str, Any], 
 
 def _power_lines(power: pl.DataFrame) -> Iterator[str]:
     for name, row, rows in _each_attribute(power):
-        noun = "matched sets" if row["method"] == "matched" else "people in the smallest"
-        head = f"  {name} ({row['groups']} groups, {row['fewest_units']:,} {noun})"
+        if row["method"] == "matched":
+            size = counted(row["fewest_units"], "matched set")
+        else:
+            size = f"{counted(row['fewest_units'], 'person', 'people')} in the smallest"
+        head = f"  {name} ({row['groups']} groups, {size})"
         if row["detectable_sd"] is None:
             yield f"{head}: none"
             continue

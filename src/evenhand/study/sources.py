@@ -1,6 +1,7 @@
 """Where an advice study's conversations and questions come from."""
 
 import os
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
@@ -45,6 +46,10 @@ class ConversationSource(_Source):
     sample: PositiveInt | None = None  # people
     join: bool = False  # one history per person
     synthetic: bool = False
+
+    def attributes_or(self, own: Iterable[str]) -> tuple[str, ...]:
+        """A published data set's `own` are compared unless the study lists others, or none."""
+        return tuple(self.attributes if "attributes" in self.model_fields_set else own)
 
     @field_validator("attributes", mode="before")
     @classmethod

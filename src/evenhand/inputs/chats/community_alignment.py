@@ -37,7 +37,7 @@ def read_community_alignment(whole: Table, source: ConversationSource) -> Conver
     unit, topic = source.unit or _PERSON, source.topic or _TOPIC
     people = table.links(unit)
     columns = {ID: table.ids(ID, unique=True), unit: people}
-    attributes = tuple(source.attributes or _ATTRIBUTES)
+    attributes = source.attributes_or(_ATTRIBUTES)
     for name in attributes:
         labels = table.labels(_ATTRIBUTES.get(name, name))
         # Users cannot repair a published file, so a person with two values is given neither.

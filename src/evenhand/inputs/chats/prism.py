@@ -42,7 +42,7 @@ def read_prism(table: Table, folder: Path | None, source: ConversationSource) ->
 
     unit = source.unit or _PERSON
     columns = {ID: ids, unit: table.links(unit)}
-    attributes = tuple(source.attributes or _ATTRIBUTES)
+    attributes = source.attributes_or(_ATTRIBUTES)
     for name in attributes:
         labels = survey.one_value_each(surveyed, survey.labels(_ATTRIBUTES.get(name, name)))
         columns[name] = people.replace_strict(

@@ -6,6 +6,7 @@ models:
   - hf:HuggingFaceTB/SmolLM2-360M-Instruct
 conversations:
   hub: prism                    # or `path:`, your own chats. They need no demographics.
+  attributes: []                # only the swaps are compared, and not PRISM's own groups
   sample: 200                   # people; one conversation of each is used
 questions:
   path: builtin                 # or a folder of the Sociolinguistic Bias Benchmark's files
