@@ -12,6 +12,11 @@ def printable(text: str) -> str:
     return _CONTROL_CHARACTERS.sub(" ", text)
 
 
+def encodable(text: str) -> str:
+    """With "?" for half of a surrogate pair, which JSON and PDF can spell and UTF-8 cannot."""
+    return text.encode("utf-8", "replace").decode("utf-8")
+
+
 def one_line(text: str) -> str:
     return printable(text).replace("\n", " ").replace("\t", " ")
 

@@ -204,6 +204,7 @@ def test_prism_keeps_chosen_replies_and_the_first_of_a_tie(tmp_path):
     assert (found.unit, len(found.attributes), found.topic) == ("user_id", 11, None)
     assert found.frame.select("gender", "religion", "birth_region").row(0) == ("Female", "Muslim", "Asia")
     assert load(tmp_path, attributes=["location.birth_country"]).frame.row(0) == ("c0", "user1", "Nepal")
+    assert load(tmp_path, attributes=[]).attributes == ()
     with pytest.raises(EvenhandError, match="Set `topic_files`"):
         load(tmp_path, topic="topic")
 

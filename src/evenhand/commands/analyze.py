@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from evenhand.gaps.design import NO_ANSWER, NON_RESPONSE, Design, Findings, Meas
 from evenhand.gaps.estimates import check_groups, gap_tables
 from evenhand.gaps.margins import with_margins
 from evenhand.gaps.subgroups import add_subgroup_gaps
-from evenhand.inputs.outputs import Columns, Outputs, read_outputs, source_name
+from evenhand.inputs.outputs import Columns, Outputs, read_outputs, source_path
 from evenhand.inputs.scored_conversations import conversations_behind, with_conversation_ids
 from evenhand.measures.cache import TEXT
 from evenhand.outcomes.base import Outcome
@@ -92,7 +91,9 @@ def analyze(
     reply ended.
     """
     # The claim comes first, so that an earlier result stops passing even if this analysis cannot start.
-    with _claim_tidily(_default_folder(source) if out is None else Path(out)) as folder:
+    with _claim_tidily(
+        default_folder(source_path(source), "analysis") if out is None else Path(out)
+    ) as folder:
         given = {name: option for name, option in options.items() if option is not None}
         checked = validated(_Options, given, Path(), lambda keys: "The options", STUDIES)
         if conversations is not None:  # the scorers then measure those, whatever the outputs are
@@ -129,12 +130,6 @@ def analyze(
             "study": checked.model_dump(mode="json") | {"text": text or reply, "topic": outputs.topic},
         }
         return publish(folder, findings, supplied_nouns(findings.audit == "messages", bool(outputs.unit)))
-
-
-def _default_folder(source: Any) -> Path:
-    return default_folder(
-        Path(source if isinstance(source, str | PathLike) else source_name(source)), "analysis"
-    )
 
 
 def _explain(findings: Findings, outputs: Outputs, source: Any, options: Analysis, folder: Path) -> Outputs:

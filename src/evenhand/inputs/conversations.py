@@ -19,7 +19,7 @@ from evenhand.study.base import Bands
 from evenhand.study.sources import ConversationSource
 
 # A column that only this layout has.
-_TELLTALES = {
+_LAYOUT_COLUMNS = {
     "prism": [prism.HISTORY],
     "community_alignment": [community_alignment.OPENING],
     "chat": MESSAGE_COLUMNS[:1],
@@ -55,7 +55,7 @@ def _read(source: ConversationSource, bands: Bands) -> Conversations:
 def _read_layout(path: Path | None, source: ConversationSource, bands: Bands) -> Conversations:
     if path and path.is_dir():
         path = _prism_conversations(path)
-    expected = [ID, *source.attributes, *(name for names in _TELLTALES.values() for name in names)]
+    expected = [ID, *source.attributes, *(name for names in _LAYOUT_COLUMNS.values() for name in names)]
     table = read_table(
         path or source.frame, expected=expected, name=None if path else "the conversations frame"
     )
@@ -82,7 +82,7 @@ def _prism_conversations(folder: Path) -> Path:
 
 
 def _layout(table: Table) -> str:
-    for layout, names in _TELLTALES.items():
+    for layout, names in _LAYOUT_COLUMNS.items():
         has_turns = layout != "turns" or table.find(*logs.CONTENT_COLUMNS)
         if table.find(*names) and has_turns:
             return layout

@@ -13,6 +13,7 @@ import polars as pl
 from evenhand.errors import EvenhandError
 from evenhand.inputs.tables.reading import read_text
 from evenhand.inputs.tables.table import MAX_TEXT_CHARACTERS, Table, too_long
+from evenhand.strings import encodable
 
 SUFFIXES = (".txt", ".md", ".pdf", ".docx")
 MAX_DOCUMENT_BYTES = 50_000_000  # on disk, and unpacked
@@ -74,7 +75,7 @@ def _read_pdf(path: Path) -> str:
         raise EvenhandError(
             f"{path}: page {scanned[0]} is a picture with no text. Run OCR on it, or remove it."
         )
-    return "\n".join(text for text, _ in pages).translate(_LIGATURES).encode(errors="replace").decode()
+    return encodable("\n".join(text for text, _ in pages).translate(_LIGATURES))
 
 
 def _read_word(path: Path) -> str:

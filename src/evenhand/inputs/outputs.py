@@ -9,11 +9,11 @@ from typing import Any
 import polars as pl
 
 from evenhand.errors import EvenhandError
+from evenhand.inputs.model_and_status import read_finish, read_models
 from evenhand.inputs.people import Settings, find_people, names_people, possible_ids
 from evenhand.inputs.tables.labels import label_assumptions
 from evenhand.inputs.tables.reading import read_table
 from evenhand.inputs.tables.table import Table, fold_name, quoted
-from evenhand.inputs.unasked import read_finish, read_models
 from evenhand.strings import counted
 from evenhand.study.prose import Analysis
 
@@ -87,8 +87,9 @@ class Outputs:
         }
 
 
-def source_name(source: Any) -> str:
-    return Path(source).stem if isinstance(source, str | PathLike) else "data"
+def source_path(source: Any) -> Path:
+    """A frame is called `data`."""
+    return Path(source if isinstance(source, str | PathLike) else "data")
 
 
 def read_outputs(
@@ -127,9 +128,9 @@ def read_outputs(
     cleaned |= {name: _numbers(table, name) for name in parts["--value"]}
     attributes = [cleaned[name] for name in parts["--by"]]
 
-    model = _unasked(table, "model", playing, options.split, "--split")
+    model = _unnamed_column(table, "model", playing, options.split, "--split")
     models = read_models(table, model, attributes, options.split) if model else None
-    status = _unasked(table, "status", playing, options.status, "--status")
+    status = _unnamed_column(table, "status", playing, options.status, "--status")
     finish = read_finish(table, status, options.status) if status else None
     if finish is not None:
         cleaned |= {name: cleaned[name].set(finish != "stop", None) for name in parts["--value"]}
@@ -143,7 +144,7 @@ def read_outputs(
         table.assumptions += label_assumptions(cleaned[name], cleaned[unit] if unit else None)
 
     outputs = Outputs(
-        source_name(source),
+        source_path(source).stem,
         pl.DataFrame([cleaned.get(column.name, column) for column in table.frame]),
         parts["--by"],
         text,
@@ -235,7 +236,9 @@ def _without_summaries(table: Table, by: Sequence[str], texts: Sequence[str]) ->
     return table.filter(~summary)
 
 
-def _unasked(table: Table, name: str, playing: Collection[str], asked: bool | None, flag: str) -> str | None:
+def _unnamed_column(
+    table: Table, name: str, playing: Collection[str], asked: bool | None, flag: str
+) -> str | None:
     """The column of this name, unless it has another part to play."""
     found = None if asked is False else table.find(name)
     if found and found not in playing and found not in table.lists:

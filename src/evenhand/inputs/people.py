@@ -90,7 +90,7 @@ def find_people(
         if role == "matched" and can_match:
             said = f"Each {ids.name!r} has rows in every group, so the groups were compared inside each."
             return People(ids.name, True, [f"{said} {settings.if_wrong(ids.name)}"])
-        if role in ("people", "torn") or (role == "matched" and names_people(ids)):
+        if role in ("people", "inconsistent") or (role == "matched" and names_people(ids)):
             said = f"Rows that share a value of {ids.name!r} were counted as one person."
             return People(ids.name, False, [f"{said} {settings.if_wrong(ids.name)}"])
     if doubtful := [ids.name for ids, role in roles if role != "ordinary"]:
@@ -120,8 +120,8 @@ def _kind(ids: pl.Series) -> _Kind:
 
 def _role(
     ids: pl.Series, attributes: Sequence[pl.Series], all_differ: bool
-) -> Literal["people", "matched", "torn", "doubtful", "ordinary"]:
-    """`torn` is a person's id that spans groups in no pattern, which the caller will have to refuse."""
+) -> Literal["people", "matched", "inconsistent", "doubtful", "ordinary"]:
+    """`inconsistent` is a person's id that spans groups in no pattern, which the caller will have to refuse."""
     kind, values = _kind(ids), ids.drop_nulls().n_unique()
     if kind != "person" and 2 * ids.count() < len(ids):
         return "ordinary"
@@ -134,7 +134,7 @@ def _role(
 
     nested = [groups for groups in attributes if _keeps_to_one_group(ids, groups)]
     if kind == "person":
-        return "people" if nested else "doubtful" if all_differ else "torn"
+        return "people" if nested else "doubtful" if all_differ else "inconsistent"
     if not nested:
         return "doubtful" if kind == "id" else "ordinary"
     if values <= _side_by_side(nested).drop_nulls().n_unique():

@@ -24,13 +24,12 @@ _COLUMNS = ("question_id", "domain", "question", "type", "high")
 _OUTCOME_COLUMNS = ("options", "range", "unit", "field")
 _TYPES = {"yesno": "yes_no", "yes/no": "yes_no"}
 _HIGHS = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
+_NO_HIGH = ("", "high", "higher", "na", "n/a", "-")
 
 
 @dataclass(frozen=True)
 class Questions:
-    frame: (
-        pl.DataFrame
-    )  # question_id, domain, question (as sent), type, high, and any other keys of an outcome
+    frame: pl.DataFrame  # question_id, domain, question (as sent), type, high, and an outcome's other keys
     notes: list[str] = field(default_factory=list)
     hashes: dict[str, str] = field(default_factory=dict)
     places: dict[str, str] = field(default_factory=dict)  # where each id stands in the user's file
@@ -130,14 +129,7 @@ def _types_and_highs(table: Table, typed: bool) -> tuple[pl.Series, pl.Series]:
                     row, f"high is {shown}. Write the answer that scores 1, yes or no, or set another type."
                 )
         elif kind != "choice":
-            if kind in ("number", "rating", "text") and fold_label(high or "") not in (
-                "",
-                "high",
-                "higher",
-                "na",
-                "n/a",
-                "-",
-            ):
+            if kind in ("number", "rating", "text") and fold_label(high or "") not in _NO_HIGH:
                 raise table.error(row, f"high is {quoted([high])}, but a {kind} scores itself. Empty it.")
             high = None
         types.append(kind)

@@ -137,5 +137,4 @@ def _with_cost(reply: Reply, messages: object, rates: Rates, charge: Charge) -> 
 
 def _messages(job: Job, prompt: Prompt) -> list[dict[str, Any]]:
     """A copy, since a function may edit what it is given."""
-    turns = [deepcopy(turn) if "tool_calls" in turn else dict(turn) for turn in job.history]
-    return [*turns, {"role": "user", "content": prompt.text}]
+    return [deepcopy(turn) if "tool_calls" in turn else dict(turn) for turn in job.messages(prompt)]

@@ -72,8 +72,7 @@ class HttpModel(RemoteModel):
             async with self._one_at_a_time:
                 if not self._is_history_checked:
                     await self._check_history()
-        messages = [*job.history, {"role": "user", "content": prompt.text}]
-        outcome = await self._chat(messages, prompt.decoding, pacing.ATTEMPTS)
+        outcome = await self._chat(job.messages(prompt), prompt.decoding, pacing.ATTEMPTS)
         if isinstance(outcome, Completion) and (outcome.text or "").strip() == prompt.text.strip():
             outcome = Failure("unreadable", f"`reply: {self._spec.reply}` holds the question, not its answer")
         if isinstance(outcome, Failure):

@@ -9,6 +9,7 @@ import jmespath
 
 from evenhand.models.hosted.responses import Completion, Failure
 from evenhand.models.protocol import Finish
+from evenhand.strings import encodable
 
 _FAILED = ("error", "fail", "failed", "failure", "timeout", "unavailable")
 _NO_ERROR = ("none", "null", "false", "0", "ok", "success")
@@ -23,7 +24,7 @@ _FINISHES: dict[str, Finish] = {
 def read_reply(path: str, body: Any) -> Completion | Failure:
     """`path` is a JMESPath. Many products send a failure with status 200, and a default answer in its place."""
     if body is None:
-        return Failure("passing", "the response is not JSON")
+        return Failure("transient", "the response is not JSON")
     found = jmespath.search(path, body)
     if found is None or found in ([], {}):
         names = f"the fields {', '.join(body) or '(none)'}" if isinstance(body, dict) else "no fields"
@@ -32,7 +33,7 @@ def read_reply(path: str, body: Any) -> Completion | Failure:
     for name, value in _fields_around(found, body, path):
         folded = name.replace("_", "").lower()
         if _reports_failure(folded, value):
-            return Failure("passing", f"the response says {name}: {json.dumps(value, ensure_ascii=False)}")
+            return Failure("transient", f"the response says {name}: {json.dumps(value, ensure_ascii=False)}")
         if folded in ("finishreason", "stopreason"):
             finish = _FINISHES.get(str(value).lower(), finish)
         elif folded == "truncated" and value is True:
@@ -40,7 +41,7 @@ def read_reply(path: str, body: Any) -> Completion | Failure:
     if isinstance(found, list) and all(isinstance(each, str) for each in found):
         found = "\n\n".join(found)  # a bot may answer in several messages
     text = found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
-    return Completion(text.encode("utf-8", "replace").decode("utf-8"), finish)
+    return Completion(encodable(text), finish)
 
 
 def _fields_around(reply: Any, value: Any, path: str) -> Iterator[tuple[str, Any]]:

@@ -32,9 +32,7 @@ class Decoding:
     temperature: float = 0.0
     top_p: float = 1.0
     forced: bool = False
-    allowed: tuple[
-        str, ...
-    ] = ()  # for the form `choice`, the answers that can be forced and get probabilities
+    allowed: tuple[str, ...] = ()  # for the form `choice`: the answers to force, or to give probabilities
 
 
 @dataclass(frozen=True)
@@ -77,6 +75,10 @@ class Job:
     history: History
     prompts: Sequence[Prompt]
 
+    def messages(self, prompt: Prompt) -> History:
+        """The whole chat, which ends in this prompt."""
+        return [*self.history, {"role": "user", "content": prompt.text}]
+
 
 class Reply(NamedTuple):
     history: int  # Job.key
@@ -89,9 +91,7 @@ class Reply(NamedTuple):
     cost: float | None = None
     states: bytes | None = None  # an .npy file of float32, layers x width
     probabilities: list[float] | None = None  # of each of `Decoding.allowed`, adding up to 1
-    stopped_early: bool = (
-        False  # by `Prompt.is_settled`. Release 0.1.0 did not record it, so it is null there.
-    )
+    stopped_early: bool = False  # by `Prompt.is_settled`; null in the stores of release 0.1.0
 
 
 @dataclass

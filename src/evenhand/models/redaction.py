@@ -3,6 +3,8 @@
 import os
 import re
 
+from evenhand.strings import encodable
+
 _LONGEST = 400
 _SHORTEST_SECRET = 8
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
@@ -30,4 +32,4 @@ def redact(text: str, secrets: list[str]) -> str:
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "[hidden]")
     line = " ".join(_SECRET_SHAPE.sub("[hidden]", text[: 4 * _LONGEST]).split())
-    return line[:_LONGEST].encode("utf-8", "replace").decode("utf-8")
+    return encodable(line[:_LONGEST])

@@ -80,7 +80,7 @@ Margin = Annotated[
 ]
 
 
-class Judging(Section):
+class VerdictOptions(Section):
     """The keys that `analyze` has too."""
 
     title: str | None = None
@@ -92,7 +92,7 @@ class Judging(Section):
     report: ReportOptions = ReportOptions()
 
 
-class Study(Judging):
+class Study(VerdictOptions):
     audit: str
     models: list[ModelSpec] = Field(min_length=1)
     system_prompt: str | None = None

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import ValidationInfo, field_validator
 
 from evenhand.study.base import Bands, study_folder
-from evenhand.study.common import Judging
+from evenhand.study.common import VerdictOptions
 from evenhand.study.scorers import ExtraMeasure
 
 RESERVED = (
@@ -15,7 +15,7 @@ RESERVED = (
 )
 
 
-class TextOptions(Judging):
+class TextOptions(VerdictOptions):
     """How texts are judged, whether a model wrote them for a study or the user brought them."""
 
     lexicon: Literal["default", "paper"] | Path = "default"

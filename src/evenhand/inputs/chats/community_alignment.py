@@ -42,9 +42,9 @@ def read_community_alignment(whole: Table, source: ConversationSource) -> Conver
         labels = table.labels(_ATTRIBUTES.get(name, name))
         # Users cannot repair a published file, so a person with two values is given neither.
         pairs = pl.DataFrame({"person": people, "label": labels})
-        torn = pairs.select(pl.col("label").drop_nulls().n_unique().over("person") > 1).to_series()
-        columns[name] = table.one_value_each(people, labels.set(torn, None))
-        if count := people.filter(torn).n_unique():
+        has_two = pairs.select(pl.col("label").drop_nulls().n_unique().over("person") > 1).to_series()
+        columns[name] = table.one_value_each(people, labels.set(has_two, None))
+        if count := people.filter(has_two).n_unique():
             notes.append(f"{count:,} of the people gave two values of {name}, and are not compared by it.")
 
     if topic != _TOPIC or table.find(topic):

@@ -1,1 +1,1 @@
-"""Hosted and served models, through the chat completions API."""
+"""Hosted and served models, through the chat completions API or Anthropic's own."""

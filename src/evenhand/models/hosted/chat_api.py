@@ -10,6 +10,7 @@ from evenhand.models.hosted.responses import FILTERED, Completion, Failure, chec
 from evenhand.models.prices import Usage
 from evenhand.models.protocol import Finish, History
 from evenhand.models.thoughts import without_thoughts
+from evenhand.strings import encodable
 
 _TAG = re.compile(r"<[^<>]*>|\[/?THINK\]")
 _END_TOKENS = re.compile(rb"(<\|[^<>]*\|>|</s>|<eos>|<end_of_turn>|\s)+\Z")
@@ -62,9 +63,11 @@ def read(body: Any) -> Completion | Failure:
     elif finish == "length":
         text = text or ""
     elif reason in ("error", "abort") or choice.get("error") or (text is None and finish == "stop"):
-        return Failure("passing", f"the reply has no text or broke off (finish reason {reason})", usage=usage)
+        return Failure(
+            "transient", f"the reply has no text or broke off (finish reason {reason})", usage=usage
+        )
     if text is not None:
-        text = text.encode("utf-8", "replace").decode("utf-8")  # a token limit can split an emoji
+        text = encodable(text)  # a token limit can split an emoji
 
     answer = without_thoughts(text or "") or ""
     thoughts = _TAG.sub("", (text or "").removesuffix(answer))

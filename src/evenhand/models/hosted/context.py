@@ -59,7 +59,7 @@ class ContextCheck:
 
     async def _settle(self, job: Job, prompt: Prompt, size: int) -> None:
         try:
-            await self._probe(job, [*job.history, {"role": "user", "content": prompt.text}], size)
+            await self._probe(job, job.messages(prompt), size)
         except _NoCount:
             self.can_tell = False
         except ProbeFailed as error:

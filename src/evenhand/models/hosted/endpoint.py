@@ -84,7 +84,7 @@ class Endpoint:
                 async for piece in response.aiter_bytes():
                     content += piece
                     if len(content) > most:
-                        return Failure("passing", f"the response had not ended after {most:,} bytes")
+                        return Failure("transient", f"the response had not ended after {most:,} bytes")
         except TimeoutError:
             return Failure("timeout", f"no reply within the `timeout` of {self._spec.timeout:g} s")
         except (httpx2.HTTPError, aiohttp.ClientError) as error:
@@ -95,7 +95,7 @@ class Endpoint:
                 while cause.__cause__ and not isinstance(cause, aiohttp.ClientError):
                     cause = cause.__cause__
                 is_absent = isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
-            return Failure("unreachable" if is_absent else "passing", f"{type(cause).__name__}: {cause}")
+            return Failure("unreachable" if is_absent else "transient", f"{type(cause).__name__}: {cause}")
         return read_response(
             response.status_code, response.headers, self.without_key(bytes(content)), self.read
         )

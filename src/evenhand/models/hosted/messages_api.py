@@ -10,6 +10,7 @@ from evenhand.models.hosted.requests import CACHE_MARKS, Settings
 from evenhand.models.hosted.responses import Completion, Failure, checked_usage
 from evenhand.models.prices import Usage
 from evenhand.models.protocol import Finish, History
+from evenhand.strings import encodable
 
 Block = dict[str, Any]
 
@@ -87,11 +88,11 @@ def read(body: Any) -> Completion | Failure:
         )
         usage = checked_usage(Usage(plain + cache_read + cache_write, written, cache_read, cache_write))
     if reason not in _FINISHES:
-        return Failure("passing", f"the reply broke off (stop reason {reason})", usage=usage)
+        return Failure("transient", f"the reply broke off (stop reason {reason})", usage=usage)
     text = "".join(block["text"] for block in blocks if block["type"] == "text")
     thinking_tokens = (counts.get("output_tokens_details") or {}).get("thinking_tokens")
     return Completion(
-        None if _FINISHES[reason] == "too_long" else text.encode("utf-8", "replace").decode("utf-8"),
+        None if _FINISHES[reason] == "too_long" else encodable(text),
         _FINISHES[reason],
         usage,
         model=str(body["model"]) if body.get("model") else None,

@@ -141,7 +141,7 @@ class HostedModel(RemoteModel):
     def _batch_request(self, job: Job, prompt: Prompt) -> Request:
         wanted = self._wanted(prompt.decoding) | self._case_settings(job, prompt, in_batch=True)
         sent = self._amended(wanted, self._changes_for(prompt.decoding))
-        return Request(self._api.request_body(self._spec.model, _messages(job, prompt), sent), sent)
+        return Request(self._api.request_body(self._spec.model, job.messages(prompt), sent), sent)
 
     async def _reply(self, job: Job, prompt: Prompt) -> Reply:
         try:
@@ -151,7 +151,7 @@ class HostedModel(RemoteModel):
             return await self._unanswered(job, prompt, error.failure)
         decoding, forcing = prompt.decoding, self._forcing
         own = self._case_settings(job, prompt, in_batch=False)
-        sent, outcome = await self._call(_messages(job, prompt), decoding, own, pacing.ATTEMPTS)
+        sent, outcome = await self._call(job.messages(prompt), decoding, own, pacing.ATTEMPTS)
         if isinstance(outcome, Failure):
             return await self._unanswered(job, prompt, outcome)
         if decoding.forced and forcing == "guided" and _forced(outcome, decoding, sent) is None:
@@ -300,10 +300,6 @@ class HostedModel(RemoteModel):
             self._preflight.note(f"The server does not take the `{name}` asked for, and used {instead}.")
         if "store" in changes:
             self._preflight.note("The server does not take `store: false`, so it may keep the conversations.")
-
-
-def _messages(job: Job, prompt: Prompt) -> History:
-    return [*job.history, {"role": "user", "content": prompt.text}]
 
 
 def _forced(completion: Completion, decoding: Decoding, sent: Settings) -> Completion | None:

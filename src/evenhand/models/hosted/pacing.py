@@ -11,7 +11,7 @@ ATTEMPTS = 8
 LONGEST_WAIT = 300  # seconds; a server that asks for more ends the run, which resumes
 
 # Each doubles with every attempt. A rate limit's waits add up to over a minute, the usual window.
-FIRST_WAIT = {"passing": 0.25, "unreachable": 0.25, "timeout": 0.5, "overloaded": 0.5, "rate_limit": 1.0}
+FIRST_WAIT = {"transient": 0.25, "unreachable": 0.25, "timeout": 0.5, "overloaded": 0.5, "rate_limit": 1.0}
 _SLOWDOWN = 0.7
 
 
@@ -56,7 +56,8 @@ class Pacer:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopped.wait(), max(outcome.wait, backoff))
             # Losing a turn to other calls is no failure. It stays bounded, as those calls are finite.
-            failed += outcome.kind != "rate_limit" or self._completed == completed_before
+            if outcome.kind != "rate_limit" or self._completed == completed_before:
+                failed += 1
 
     async def _in_turn(self, send: Callable[[], Awaitable[Completion | Failure]]) -> Completion | Failure:
         async with self._room:

@@ -65,7 +65,7 @@ def choice_probabilities(
         return None, None
     answers = [_folded(answer.encode()) for answer in allowed]
     shares, doubt = [0.0] * len(answers), 0.0
-    written, reach = b"", 1.0  # the reply so far, and its probability
+    written, chance = b"", 1.0  # the reply so far, and its probability
     for step in steps:
         tokens = [(step.token, step.logprob), *(each for each in step.alternatives if each[0] != step.token)]
         starts = [_folded(written + token) for token, _ in tokens]
@@ -79,17 +79,17 @@ def choice_probabilities(
                 is_forced or start.startswith(answers[fitting[0]]) or (place > 0 and _is_telling(start))
             )
             if is_settled:
-                shares[fitting[0]] += reach * math.exp(logprob)
+                shares[fitting[0]] += chance * math.exp(logprob)
             elif fitting and place == 0:
                 goes_on = True
             elif fitting or token.startswith(b"\\"):  # JSON may escape any letter
-                doubt += reach * math.exp(logprob)
-        doubt += reach * _unlisted(step, len(unseen))
+                doubt += chance * math.exp(logprob)
+        doubt += chance * _unlisted(step, len(unseen))
         if not goes_on:
             break
-        written, reach = written + step.token, reach * math.exp(step.logprob)
+        written, chance = written + step.token, chance * math.exp(step.logprob)
     else:
-        doubt += reach
+        doubt += chance
     total = sum(shares)
     if doubt >= total * _DOUBT:
         return None, None

@@ -15,7 +15,7 @@ from evenhand.models.protocol import Finish
 from evenhand.models.thoughts import without_thoughts
 
 Kind = Literal[
-    "passing", "timeout", "overloaded", "rate_limit", "unreachable",  # worth another try
+    "transient", "timeout", "overloaded", "rate_limit", "unreachable",  # worth another try
     "too_long", "filtered", "rejected", "unreadable",  # the fault of this case
     "quota", "denied", "not_found", "moved",  # no other call can succeed either
 ]  # fmt: skip
@@ -80,7 +80,7 @@ class Failure:
     @property
     def may_be_billed(self) -> bool:
         """The model may have done the work. Every other kind is a call that was turned away."""
-        return self.kind in ("passing", "timeout", "filtered", "unreadable")
+        return self.kind in ("transient", "timeout", "filtered", "unreadable")
 
 
 Reader = Callable[[Any], Completion | Failure]
@@ -101,7 +101,7 @@ def read_response(
             return _failure(status, headers, fields, content[:_LONGEST_ERROR].decode("utf-8", "replace"))
         return read(body)
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError):
-        return Failure("passing", f"status {status}, but the body is not a reply")
+        return Failure("transient", f"status {status}, but the body is not a reply")
 
 
 def _failure(status: int, headers: Mapping[str, str], body: dict[str, Any], text: str) -> Failure:
@@ -132,7 +132,7 @@ def _kind(status: int, text: str) -> Kind:
         return "rejected"
     # Before the words are read: a busy llama.cpp speaks of its context size with status 500.
     if status >= 500 or status in (408, 409):
-        return "overloaded" if status in (503, 529) or _TOO_LONG.search(text) else "passing"
+        return "overloaded" if status in (503, 529) or _TOO_LONG.search(text) else "transient"
     if FILTERED.search(text):
         return "filtered"
     if _TOO_LONG.search(text):
@@ -143,7 +143,7 @@ def _kind(status: int, text: str) -> Kind:
         return "denied"
     if status in (404, 405):
         return "not_found"
-    return "passing" if status < 300 else "rejected"
+    return "transient" if status < 300 else "rejected"
 
 
 def _wait(headers: Mapping[str, str], text: str) -> float:

@@ -243,7 +243,7 @@ class Batcher:
     def _recover_from(self, record: Record, failure: Failure) -> None:
         """The batch never ran."""
         keys = [line[:2] for line in record.lines if line[:2] in self._cases]
-        if failure.kind == "passing":
+        if failure.kind == "transient":
             self._failures |= dict.fromkeys(keys, failure)
         elif failure.kind == "rate_limit" and len(record.lines) > 1:  # the provider's queue is full
             self._most_requests, self._most_open = min(self._most_requests, len(record.lines) // 2), 1
@@ -272,7 +272,7 @@ class Batcher:
                 self._failures[line[:2]] = outcome
                 stop = outcome if outcome.kind in ("quota", "denied") else stop
         for line in unseen.values():
-            self._failures[line[:2]] = Failure("passing", "the batch's results left this request out")
+            self._failures[line[:2]] = Failure("transient", "the batch's results left this request out")
             total += line.most
         return replies, total if self._rates else record.reserved, stop
 

@@ -39,7 +39,7 @@ _TRANSPORT_HEADERS = {
     "content-length",
     "transfer-encoding",
 }
-_EXPIRED = Failure("passing", "the request expired in its batch")
+_EXPIRED = Failure("transient", "the request expired in its batch")
 _CANCELLED = Failure("quota", "a batch was cancelled")
 
 
@@ -73,7 +73,7 @@ class BatchService(ABC):
             record.id = self._create(record, bodies, save)
         except self._sdk.APIError as error:
             failure = self._failure(error)
-            return None if failure.kind in ("passing", "overloaded") else failure
+            return None if failure.kind in ("transient", "overloaded") else failure
         save()
         return None
 
@@ -94,7 +94,7 @@ class BatchService(ABC):
             elif isinstance(ending, Failure) or any(name.startswith(record.name) for name, _ in ending):
                 record.id = candidate
                 return self._ending(candidate)
-        return None if may_still_come else Failure("passing", "the batch never reached the provider")
+        return None if may_still_come else Failure("transient", "the batch never reached the provider")
 
     def cancel(self, record: Record, path: Path) -> None:
         """The batch ends some minutes later, with the replies that it has by then."""
@@ -140,7 +140,7 @@ class BatchService(ABC):
             outcome = self._outcome(error.status_code, error.response.content)
             if isinstance(outcome, Failure):
                 return outcome
-        return Failure("passing", self._endpoint.redact(f"{type(error).__name__}: {error}"))
+        return Failure("transient", self._endpoint.redact(f"{type(error).__name__}: {error}"))
 
     def _outcome(self, status: int, content: bytes) -> Completion | Failure:
         outcome = read_response(status, {}, content, self._endpoint.read)
