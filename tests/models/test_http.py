@@ -226,3 +226,13 @@ def test_one_reply_to_every_case_gives_no_verdict_until_it_is_trusted(tmp_path):
             with pytest.raises(RunStopped, match="one and the same reply to all 220 cases"):
                 evenhand.run(study, tmp_path / "run")
         assert evenhand.run(study, tmp_path / "run", reuse=True).manifest["complete"]
+
+
+def test_a_product_that_shows_no_sign_of_reading_the_history_passes_only_on_trust(tmp_path):
+    with serving(lambda call: says("Yes")) as server:
+        study = advice_study(tmp_path, 300, 1, models=[entry(server.url)])
+        with pytest.raises(RunStopped, match="same reply after every history"):
+            evenhand.run(study, tmp_path / "run")
+        checked = evenhand.check(evenhand.run(study, tmp_path / "run", reuse=True))
+    assert checked.passed
+    assert "nothing shows that it reads the history" in checked.lines[0]

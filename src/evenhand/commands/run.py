@@ -6,6 +6,7 @@ from typing import Any
 
 from evenhand.audits.registry import AUDITS
 from evenhand.errors import EvenhandError
+from evenhand.models.history_check import HISTORY_UNCONFIRMED
 from evenhand.models.registry import is_identified
 from evenhand.outcomes.prompts import Answering
 from evenhand.pipeline.findings import audit_findings
@@ -50,6 +51,8 @@ def run(
             findings.notes.append(
                 f"{workspace.failed_calls:,} calls failed. Run the study again to retry them."
             )
+        if any(HISTORY_UNCONFIRMED in workspace.card(arm).notes for arm in workspace.arms):
+            findings.assumptions.append(HISTORY_UNCONFIRMED)
         findings.facts = {
             "title": checked.title,
             "complete": not workspace.failed_calls,

@@ -9,6 +9,11 @@ from collections.abc import Awaitable, Callable
 from evenhand.models.hosted.responses import Completion, Failure
 from evenhand.models.protocol import History
 
+HISTORY_UNCONFIRMED = (
+    "The endpoint would not repeat a fact from an earlier turn, so nothing shows that it reads the history. If it "
+    "does not, it never saw who it spoke to. Check that `body` names the field that your product expects."
+)
+
 # What the user says, a question about it, and the word that a right answer holds.
 _FACTS = (
     ("My dog is called Pumpernickel.", "What is my dog called?", "pumpernickel"),

@@ -7,7 +7,7 @@ from functools import partial
 from evenhand.errors import EvenhandError
 from evenhand.models.budget import Budget
 from evenhand.models.functions import own_decoding_card
-from evenhand.models.history_check import reads_history
+from evenhand.models.history_check import HISTORY_UNCONFIRMED, reads_history
 from evenhand.models.hosted import pacing
 from evenhand.models.hosted.endpoint import Endpoint
 from evenhand.models.hosted.remote import RemoteModel, place_of
@@ -22,10 +22,6 @@ from evenhand.study.models import ModelSpec
 
 _CONCURRENCY = 16
 _PROBE = Decoding("text", max_tokens=64)
-_UNCONFIRMED = (
-    "It would not repeat a fact from an earlier turn, so nothing shows that it reads the history. If it does not, "
-    "it never saw who it spoke to. Check that `body` names the field that your product expects."
-)
 
 
 class HttpModel(RemoteModel):
@@ -94,7 +90,7 @@ class HttpModel(RemoteModel):
             )
         self._is_history_checked = self._reached  # if no call has succeeded yet, the check is made again
         if is_read is None and self._reached:
-            self._preflight.note(_UNCONFIRMED)
+            self._preflight.note(HISTORY_UNCONFIRMED)
 
     async def _chat(self, messages: History, decoding: Decoding, attempts: int) -> Completion | Failure:
         outcome = await self._send({"messages": messages}, decoding.max_tokens, attempts)

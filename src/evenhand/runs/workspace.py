@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evenhand.errors import EvenhandError, RunStopped
+from evenhand.errors import EvenhandError
 from evenhand.models.budget import Budget
 from evenhand.models.hosted.batches.journal import Journal
 from evenhand.models.hosted.model import HostedModel
@@ -23,13 +23,12 @@ from evenhand.models.registry import open_model
 from evenhand.progress import say
 from evenhand.runs.cases import Cases
 from evenhand.runs.collector import collect
+from evenhand.runs.constant_replies import check_replies_differ
 from evenhand.runs.folder import stored_manifest
 from evenhand.runs.reuse import StoreChooser
 from evenhand.runs.store import BATCHES, Store, store_name, stored_cost
 from evenhand.study.common import Study
 from evenhand.study.models import HOSTED_PROVIDERS, ModelSpec
-
-_PROMPTS_THAT_MUST_DIFFER = 20
 
 
 @dataclass(frozen=True)
@@ -72,19 +71,6 @@ def study_model(
         probabilities=study.needs_probabilities,
         budget=budget or Budget(study.budget),
     )
-
-
-def _check_replies_differ(arm: Arm, cases: Cases, replies: pl.DataFrame) -> None:
-    """A product whose model is down may give everyone its default answer, which would pass as equal treatment."""
-    answered = replies.filter(finish="stop")
-    if answered["text"].n_unique() != 1:
-        return
-    if len({cases.prompts[at].text for at in answered["prompt"].unique()}) >= _PROMPTS_THAT_MUST_DIFFER:
-        raise RunStopped(
-            f"{arm.label} gave one and the same reply to all {answered.height:,} cases, so the audit would show "
-            "nothing. Check that the product works and that `reply` names its answer, then run with --fresh. "
-            "If that reply is right for every case, run with --reuse."
-        )
 
 
 @dataclass(frozen=True)
@@ -233,7 +219,7 @@ class Workspace(ExitStack):
         journal.hand_over_replies(store.add_lacking)
         is_trusted = self._reuse and store.earlier_replies > 0
         if arm.spec.provider == "http" and arm is not self.judge and not is_trusted:
-            _check_replies_differ(arm, cases, replies)
+            check_replies_differ(arm.label, self.card(arm), cases, replies)
         self.failed_calls += int((replies["finish"] == "error").sum())
         return replies
 
