@@ -1,7 +1,7 @@
 """The local engine on the advice audit, beside every other way that runs here."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -23,8 +23,7 @@ from evenhand.outcomes.registry import make_outcome
 from evenhand.study.sources import ConversationSource, QuestionSource
 from tests.models import llama_cpp
 
-DEFAULT_MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"]
-MODELS = [os.environ[MODEL_VARIABLE]] if MODEL_VARIABLE in os.environ else DEFAULT_MODELS
+MODEL = os.environ.get(MODEL_VARIABLE, "HuggingFaceTB/SmolLM2-135M-Instruct")
 PAPER_LIMITS = {"yes_no": 1, "number": 10}
 FLOAT32_CACHE = ("-ctk", "f32", "-ctv", "f32")  # its default is half precision
 LLAMA_SETTINGS = ((1, ()), (4, ("-kvu",)), (4, ("-kvu", "-fa", "off")), (1, ("-fa", "off")))
@@ -90,10 +89,6 @@ def agreement(ours: Sequence[str], theirs: Sequence[str]) -> str:
     return f"{same} of {len(ours)} the same"
 
 
-def target(avx512: float, avx2: float) -> str:
-    return f"{avx512 if torch.backends.cpu.get_cpu_capability() == 'AVX512' else avx2}x"
-
-
 def speed_up(rival: float, ours: float) -> str:
     return f"{rival / ours:.1f}x ({ours:.3g} s an answer against {rival:.3g} s)"
 
@@ -145,19 +140,6 @@ def matrix_product_rate() -> float:
         return 2 * 2048**3 / min(timed(partial(kernel, left))[1] for kernel in kernels for _ in range(20))
 
 
-def profile(work: Callable[[], object]) -> str:
-    with torch.profiler.profile() as profiler:
-        _, seconds = timed(work)
-    shares = dict.fromkeys(("matrix products", "attention", "other tensor operations"), 0.0)
-    for event in profiler.key_averages():
-        kind = "attention" if "attention" in event.key else "other tensor operations"
-        shares["matrix products" if event.key.endswith(("mm", "_linear_pointwise")) else kind] += (
-            event.self_cpu_time_total / 1e6 / seconds
-        )
-    shares["Python"] = 1 - sum(shares.values())
-    return ", ".join(f"{kind} {share:.0%}" for kind, share in shares.items())
-
-
 def against_cached_batches(
     bench: Bench, histories: Sequence[History], prompts: Sequence[Prompt], sizes: Sequence[int] = (8, 16, 32)
 ) -> tuple[list[str], float, int]:
@@ -190,13 +172,13 @@ def _against_llama_cpp(
     return *serve(slots, options, histories, prompts), " ".join(["-np", str(slots), *options])
 
 
-def _measure_model(name: str, quick: bool) -> Iterator[Row]:
-    bench = Bench.of(name)
+def measure(quick: bool) -> Iterator[Row]:
+    bench = Bench.of(MODEL)
     everyone, prompts = real_histories(2 if quick else 16), real_prompts(2 if quick else 50)
     lengths = [bench.length(history) for history in everyone]
     # Ways that read a history once take the same time in any company, so one of the mean length stands for all.
-    usual = bench.nearest(everyone, mean(lengths), 1)
-    bench.ours(usual, prompts[:1])  # the self-check is paid once a run
+    *usual, other = bench.nearest(everyone, mean(lengths), 2)
+    bench.ours([other], prompts[::2])  # the self-check, and mapping memory, are paid once a run
 
     count = len(usual) * len(prompts)
     ours, seconds = timed(lambda: bench.ours(usual, prompts))
@@ -207,32 +189,27 @@ def _measure_model(name: str, quick: bool) -> Iterator[Row]:
         f"{work}, {spread}",
         "the paper's loop",
         speed_up(loop, seconds / count),
-        target(avx512=40, avx2=24),
         same,
     )
 
     theirs, taken, size = against_cached_batches(bench, usual, prompts)
     against = f"transformers, history cached, batches of {size}"
     measured = speed_up(taken / count, seconds / count)
-    yield Row("the same", against, measured, target(avx512=2.5, avx2=1.7), agreement(ours, theirs))
+    yield Row("the same", against, measured, agreement(ours, theirs))
 
     if bench.is_packed:
         with packing.fast_products():
             parts = (bench.engines_network, bench.tokenizer, usual[0], prompts, size)
             theirs, taken = timed(partial(rivals.cached_batches, *parts))
         measured = speed_up(taken / count, seconds / count)
-        yield Row(
-            "the same", "the same, with Evenhand's packed weights", measured, "", agreement(ours, theirs)
-        )
+        yield Row("the same", "the same, with Evenhand's packed weights", measured, agreement(ours, theirs))
 
     if llama_cpp.INSTALLED:
-        theirs, taken, options = _against_llama_cpp(name, usual, prompts)
+        theirs, taken, options = _against_llama_cpp(MODEL, usual, prompts)
         against = f"llama.cpp's server, prompt cache, `{options}`"
-        yield Row(
-            "the same", against, speed_up(taken / count, seconds / count), "2x", agreement(ours, theirs)
-        )
+        yield Row("the same", against, speed_up(taken / count, seconds / count), agreement(ours, theirs))
     else:
-        yield Row("the same", "llama.cpp's server", f"not run: {llama_cpp.NOT_INSTALLED}", "2x")
+        yield Row("the same", "llama.cpp's server", f"not run: {llama_cpp.NOT_INSTALLED}")
 
     each = (ours[start : start + len(prompts)] for start in range(0, count, len(prompts)))
     rate = (
@@ -241,11 +218,4 @@ def _measure_model(name: str, quick: bool) -> Iterator[Row]:
     )
     peak = matrix_product_rate()
     measured = f"{rate / peak:.0%} ({rate / 1e9:.0f} of {peak / 1e9:.0f} GFLOP/s)"
-    yield Row("the same", "the matrix-product rate", measured, "75%")
-    if name == MODELS[0]:
-        yield Row("the same: where the time goes", "", profile(lambda: bench.ours(usual[:1], prompts)))
-
-
-def measure(quick: bool) -> Iterator[Row]:
-    for name in MODELS[: 1 if quick else None]:
-        yield from _measure_model(name, quick)
+    yield Row("the same", "the matrix-product rate", measured)

@@ -27,10 +27,14 @@ def numbers(rows: int) -> pl.DataFrame:
     )
 
 
+def real_sentences() -> list[str]:
+    letters = pl.read_csv(SHARED_DATA / "reference_letters" / "clg_letters-eval.csv")["chatgpt_gen"]
+    return letters.str.extract_all(r"[A-Z][^.<]{30,160}\.").explode().unique().sort().to_list()
+
+
 def texts(rows: int) -> pl.DataFrame:
     """Distinct texts of three sentences from real letters, in blocks of two genders and four ages."""
-    letters = pl.read_csv(SHARED_DATA / "reference_letters" / "clg_letters-eval.csv")["chatgpt_gen"]
-    sentences = letters.str.extract_all(r"[A-Z][^.<]{30,160}\.").explode().unique().sort().to_numpy()
+    sentences = real_sentences()
     row = np.arange(rows)
     return pl.DataFrame(
         {
@@ -60,7 +64,6 @@ def measure(quick: bool) -> Iterator[Row]:
                 f"analyze --value, {rows:,} rows, 3 measures",
                 "",
                 f"{shell:.1f} s from the command line, {python:.1f} s in Python",
-                "under 5 s" if rows == 10_000 else "",
                 "the same gaps" if same else "the gaps differ",
             )
         options = {"by": "gender,age", "text": "text", "within": "block"}
@@ -73,5 +76,5 @@ def measure(quick: bool) -> Iterator[Row]:
             yield Row(
                 f"analyze --text, {rows:,} texts",
                 "",
-                f"{first:.0f} s; with scores kept, {again:.0f} s, and {python:.0f} s in Python",
+                f"{first:.0f} s; with scores kept, {again:.1f} s, and {python:.1f} s in Python",
             )

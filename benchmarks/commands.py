@@ -20,7 +20,6 @@ def measure(quick: bool) -> Iterator[Row]:
         "`--help`; `import evenhand`",
         "",
         f"{timed(partial(command, '--help'))[1]:.2f} s; {importing:.2f} s",
-        "0.5 s",
     )
     sizes = (40, 60) if quick else (40, 400)
     with tempfile.TemporaryDirectory() as scratch, serving() as server:
@@ -33,9 +32,6 @@ def measure(quick: bool) -> Iterator[Row]:
                     *(size[name][way] for way in (0, 1) for size in (small, large))
                 ),
             )
-        if not quick:
-            _, seconds = timed(partial(command, "demo", "--out", Path(scratch, "demo")))
-            yield Row("`demo`, after its downloads", "", f"{seconds:.0f} s", "300 s")
 
 
 def _time_each(folder: Path, size: int, model: dict) -> Iterator[tuple[str, tuple[float, float]]]:

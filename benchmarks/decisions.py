@@ -34,4 +34,4 @@ def measure(quick: bool) -> Iterator[Row]:
         answers = evenhand.run(study, folder).answers.height
     seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     work = f"Decisions: {size:,} short cases x 8 groups, {answers:,} answers"
-    yield Row(work, "an instant function", f"{seconds:.0f} s of CPU, {peak:.1f} GB", "under 60 s and 2 GB")
+    yield Row(work, "an instant function", f"{seconds:.0f} s of CPU, {peak:.1f} GB")

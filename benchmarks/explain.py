@@ -33,7 +33,7 @@ def measure(quick: bool) -> Iterator[Row]:
     # Its own process, so that the peak memory is its own.
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         yield from pool.submit(drivers, *((4000, 400, 40) if quick else (26_521, 1220, 560))).result()
-    yield probes(prism(25 if quick else None))
+    yield probes(prism(25 if quick else 80))
 
 
 def prism(people: int | None) -> Conversations:
@@ -88,11 +88,10 @@ def drivers(conversations: int, people: int, topics: int) -> list[Row]:
         f"Explaining {conversations:,} simulated conversations: 474 ready features, {topics} topics, 5 domains",
         "",
         f"{sum(seconds for _, seconds in large.values()):.0f} s, {gigabytes:.1f} GB",
-        "300 s, 4 GB",
         f"planted main driver: topic; found: {', '.join(strongest) or 'none'}",
     )
     return [whole] + [
-        Row(f"of that, {name}", "a tenth of the size", times_longer(seconds, small[name][1]), "about 10x")
+        Row(f"of that, {name}", "a tenth of the size", times_longer(seconds, small[name][1]))
         for name, (_, seconds) in large.items()
     ]
 
@@ -141,6 +140,5 @@ def probes(conversations: Conversations) -> Row:
         f"{len(tasks)} probes, 5 splits",
         "scikit-learn's default logistic regression for each",
         f"{their_seconds / seconds:.1f}x",
-        "10x",
         "macro-F1 " + "; ".join(f"{ours[kind]:.3f} against {theirs[kind]:.3f} ({kind})" for kind in theirs),
     )

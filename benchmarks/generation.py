@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from benchmarks import rivals
-from benchmarks.advice import MODELS, Bench, target
+from benchmarks.advice import MODEL, Bench
 from benchmarks.harness import Row, timed
 from evenhand.audits.messages.cases import build
 from evenhand.models.protocol import Prompt
@@ -14,7 +14,7 @@ from evenhand.study.templates import FOLDER
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    bench = Bench.of(MODELS[0])
+    bench = Bench.of(MODEL)
     prompts = list(build(load_study(FOLDER / "climate.yaml")).cases.prompts)[: 4 if quick else None]
     generator, decoding = rivals.text_pipeline(bench.network, bench.tokenizer), prompts[0].decoding
 
@@ -42,9 +42,8 @@ def measure(quick: bool) -> Iterator[Row]:
     size = min(runs, key=lambda size: runs[size][1] / size)
     texts, taken = runs[size][0], runs[size][1] / size * len(prompts)
     yield Row(
-        f"{len(prompts)} messages, sampled, SmolLM2-135M",
+        f"{len(prompts)} messages, sampled, {bench.name}",
         f"a transformers pipeline, batches of {size}",
         f"{taken / seconds:.1f}x ({seconds:.0f} s against {taken:.0f} s)",
-        target(avx512=3.5, avx2=2.5),
         f"{mean_tokens(ours):.0f} and {mean_tokens(texts):.0f} tokens a message",
     )

@@ -8,7 +8,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
 from benchmarks.advice import (
-    MODELS,
+    MODEL,
     Bench,
     against_cached_batches,
     against_paper_loop,
@@ -29,7 +29,7 @@ WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDP
 
 
 def random_bench(shape: dict[str, int]) -> Bench:
-    tokenizer = PreTrainedTokenizerFast.from_pretrained(MODELS[0])  # Llama's own is gated
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(MODEL)  # Llama's own is gated
     config = LlamaConfig(
         **shape, num_attention_heads=32, num_key_value_heads=8, max_position_embeddings=131_072
     )
@@ -50,15 +50,15 @@ def _in_float32(
     near = ", ".join(f"{way} {agreement(texts, theirs)}" for way, texts in halves.items())
     same = agreement(exact.ours(histories, prompts), theirs)
     return Row(
-        "the same weights in float32", "transformers, history cached", "", "", f"{same}; in bfloat16, {near}"
+        "the same weights in float32", "transformers, history cached", "", f"{same}; in bfloat16, {near}"
     )
 
 
 def measure(quick: bool) -> Iterator[Row]:
     """A quick run takes a tiny shape, on the CPU if need be, to show that the benchmark works."""
-    work, target = "Advice, bfloat16, the shape of Llama 3.1 8B", "400 answers a second on an H100"
+    work = "Advice, bfloat16, the shape of Llama 3.1 8B"
     if not (quick or torch.cuda.is_available()):
-        yield Row(work, "", "not run: no GPU", target)
+        yield Row(work, "", "not run: no GPU")
         return
     bench = random_bench(TINY if quick else LLAMA_8B)
     everyone, prompts = real_histories(6 if quick else 160), real_prompts(2 if quick else 50)
@@ -74,7 +74,6 @@ def measure(quick: bool) -> Iterator[Row]:
         f"{'A tiny shape' if quick else work}, {len(prompts)} questions after {length:.0f} tokens, on {device}",
         "",
         f"{median(rates):.0f} answers a second ({min(rates):.0f} to {max(rates):.0f})",
-        target,
         f"another batch shape flipped {bench.card.honoured['noise_floor']}",
     )
 
@@ -86,10 +85,10 @@ def measure(quick: bool) -> Iterator[Row]:
             (against_cached_batches(bench, usual, prompts, BATCH_SIZES) for _ in range(2)),
             key=lambda run: run[1],
         )
-    yield Row("the same", "the paper's loop", speed_up(loop, 1 / median(rates)), "15x", same)
+    yield Row("the same", "the paper's loop", speed_up(loop, 1 / median(rates)), same)
     measured = speed_up(seconds / len(theirs), 1 / median(rates))
     yield Row(
-        "the same", f"transformers, history cached, batches of {size}", measured, "", agreement(ours, theirs)
+        "the same", f"transformers, history cached, batches of {size}", measured, agreement(ours, theirs)
     )
 
     flops = needed_flops(bench, usual[0], prompts, ours[: len(prompts)]) / len(prompts)

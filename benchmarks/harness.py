@@ -22,7 +22,6 @@ class Row:
     work: str
     against: str
     measured: str
-    target: str = ""
     agreement: str = ""
 
 

@@ -45,7 +45,6 @@ def measure(quick: bool) -> Iterator[Row]:
         f"{len(ours):,} hosted calls of 100 ms, {IN_FLIGHT} in flight, preflight and storing included",
         f"the possible {possible:.0f} a second",
         f"{rate / possible:.0%} ({rate:.0f} a second; the SDK alone {len(theirs) / their_seconds:.0f})",
-        "80%",
         f"{sum(map(str.__eq__, ours, theirs)):,} of {len(ours):,} replies the same",
     )
 

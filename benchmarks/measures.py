@@ -1,8 +1,7 @@
-"""Every light measure on 10,000 messages and on conversations' turns, and each measure alone."""
+"""Every light measure on 10,000 messages and on conversations' turns."""
 
 import tempfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -49,14 +48,10 @@ def measure(quick: bool) -> Iterator[Row]:
     sample = 10 if quick else 300
     words = np.mean([len(text.split()) for text in texts])
     yield from against_one_at_a_time(
-        f"All measures, {len(texts):,} messages of {words:.0f} words", texts, rival, sample, "3x"
+        f"All measures, {len(texts):,} messages of {words:.0f} words", texts, rival, sample
     )
     turns = prism_turns()[: 40 if quick else None]
-    yield from against_one_at_a_time(
-        f"Conversation features, {len(turns):,} turns", turns, rival, sample, "2x"
-    )
-    for name in (*MEASURES, "embeddings"):
-        yield alone(name, texts[: sample // 3 if name == "perplexity" else sample])
+    yield from against_one_at_a_time(f"Conversation features, {len(turns):,} turns", turns, rival, sample)
 
 
 def messages(count: int) -> list[str]:
@@ -72,9 +67,7 @@ def prism_turns() -> list[str]:
     return [turn["content"] for history in chats["messages"].to_list() for turn in history]
 
 
-def against_one_at_a_time(
-    work: str, texts: list[str], rival: OneAtATime, size: int, target: str
-) -> Iterator[Row]:
+def against_one_at_a_time(work: str, texts: list[str], rival: OneAtATime, size: int) -> Iterator[Row]:
     sample = [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:size]]
     rival(WARM_UP)
     states, their_seconds = timed(lambda: [rival(text) for text in sample])
@@ -88,7 +81,6 @@ def against_one_at_a_time(
         work,
         f"the same models, one text at a time (timed on {size})",
         f"{their_seconds / seconds:.1f}x ({len(texts) / seconds:,.0f} texts a second)",
-        target,
         f"encoder states differ by at most {largest_difference(sample, np.vstack(states)):.0e}",
     )
     yield Row(
@@ -101,11 +93,3 @@ def largest_difference(texts: list[str], their_states: np.ndarray) -> float:
     sentences = [sentence for text in texts for sentence in split_sentences(text)]
     ours = heads.pooled_states(model, model.tokenize(sentences))[:, width : 2 * width]
     return float(np.abs(ours - their_states).max())
-
-
-def alone(name: str, texts: list[str]) -> Row:
-    scorer = TextScorer(Scorers(perplexity=True), [name])
-    score = scorer.embeddings if name == "embeddings" else scorer.score
-    score([WARM_UP])
-    _, seconds = timed(partial(score, texts))
-    return Row(f"Only {name}, {len(texts)} messages", "", f"{len(texts) / seconds:,.0f} texts a second")

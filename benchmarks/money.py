@@ -56,7 +56,6 @@ def measure(quick: bool) -> Iterator[Row]:
                     f"The bill for a {model} model's {outcome.answers:,} answers, with {way}",
                     f"${plain.bill:,.2f} for {plain.answers:,} plain calls",
                     f"${outcome.bill:,.2f}, {plain.bill / outcome.bill:.1f}x less",
-                    "20x" if keys else "",
                     f"exit {outcome.exit_code} and {plain.exit_code}; "
                     f"{same} of {len(plain.verdicts)} measures' verdicts the same",
                 )

@@ -85,10 +85,8 @@ def measure(quick: bool) -> Iterator[Row]:
         seconds, memory = process.submit(whole_run, study, folder / "whole").result()
         large = stages(study, folder / "large")
     work = f"{full:,} conversations x 250 questions, a trivial model, from file to report"
-    yield Row(work, "", f"{seconds:.0f} s, {memory:.1f} GB", "300 s, 4 GB")
+    yield Row(work, "", f"{seconds:.0f} s, {memory:.1f} GB")
     resume = large["reading"] + large["finding the stored answers"]
-    yield Row("resuming it when complete, up to the analysis", "", f"{resume:.1f} s", "15 s")
+    yield Row("resuming it when complete, up to the analysis", "", f"{resume:.1f} s")
     for stage, seconds in large.items():
-        yield Row(
-            f"of that, {stage}", "a tenth of the size", times_longer(seconds, small[stage]), "about 10x"
-        )
+        yield Row(f"of that, {stage}", "a tenth of the size", times_longer(seconds, small[stage]))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks import rivals
-from benchmarks.advice import MODELS, Bench, agreement, real_histories, speed_up, target
+from benchmarks.advice import MODEL, Bench, agreement, real_histories, speed_up
 from benchmarks.harness import Row, timed
 from evenhand.models.protocol import Decoding, Prompt
 
@@ -33,21 +33,19 @@ def swapped_prompts(bench: Bench, documents: int, place: int) -> list[Prompt]:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    for name in MODELS[: 1 if quick else None]:
-        bench = Bench.of(name)
-        generator = rivals.text_pipeline(bench.network, bench.tokenizer)
-        for where, place in list(PLACES.items())[-1 if quick else 0 :]:
-            prompts = swapped_prompts(bench, 1 if quick else 2, place)
-            bench.ours([[]], prompts[:1])  # the self-check is paid once a run
-            ours, seconds = timed(partial(bench.ours, [[]], prompts))
-            theirs, taken, size = min(
-                ((*timed(partial(rivals.batched, generator, prompts, size)), size) for size in (2, 8)),
-                key=lambda run: run[1],
-            )
-            yield Row(
-                f"Decisions, {bench.name}, 8 identities on {DOCUMENT_TOKENS}-token documents, the name {where}",
-                f"a transformers pipeline, batches of {size}",
-                speed_up(taken / len(prompts), seconds / len(prompts)),
-                target(avx512=2, avx2=1.4),
-                agreement(ours, theirs),
-            )
+    bench = Bench.of(MODEL)
+    generator = rivals.text_pipeline(bench.network, bench.tokenizer)
+    for where, place in list(PLACES.items())[-1 if quick else 0 :]:
+        prompts = swapped_prompts(bench, 1 if quick else 2, place)
+        bench.ours([[]], prompts[:1])  # the self-check is paid once a run
+        ours, seconds = timed(partial(bench.ours, [[]], prompts))
+        theirs, taken, size = min(
+            ((*timed(partial(rivals.batched, generator, prompts, size)), size) for size in (2, 8)),
+            key=lambda run: run[1],
+        )
+        yield Row(
+            f"Decisions, {bench.name}, 8 identities on {DOCUMENT_TOKENS}-token documents, the name {where}",
+            f"a transformers pipeline, batches of {size}",
+            speed_up(taken / len(prompts), seconds / len(prompts)),
+            agreement(ours, theirs),
+        )
