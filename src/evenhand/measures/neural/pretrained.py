@@ -19,6 +19,7 @@ from evenhand.measures.neural.windows import CPU_TOKENS_PER_BATCH, Batches, Batc
 from evenhand.models.checkpoint_files import files_key
 from evenhand.models.local.allocator import keep_freed_memory
 from evenhand.models.local.checkpoints import cached_or_downloaded, commit, devices, needs_own_kernels
+from evenhand.models.local.packing import fast_products, has_onednn, pack
 from evenhand.study.scorers import PICKLED_REVISIONS
 
 _TOKENS_PER_BATCH = {"cpu": CPU_TOKENS_PER_BATCH, "mps": 4096, "cuda": 8192}
@@ -57,6 +58,7 @@ class Pretrained:
         )
 
     @torch.inference_mode()
+    @fast_products()
     def _on_device(self, read: Read, batches: Batches) -> list[np.ndarray]:
         to_device = partial(torch.as_tensor, device=self.model.device)
         return [read(to_device(ids), to_device(mask)).cpu().numpy() for ids, mask in batches]
@@ -84,7 +86,10 @@ def load_pretrained(
             fix += " If it is a classifier with only a pytorch_model.bin that you trust, set `scorers.unpickle: true`."
         raise EvenhandError(f"{setting}: {name} could not be loaded: {cause}. {fix}") from error
     found = files_key(folder) if folder.is_dir() else commit(name, revision, offline=True)
-    return Pretrained(f"{name}@{found}", model.to(devices()[0]).eval(), tokenizer)
+    model = model.to(devices()[0]).eval()
+    if has_onednn(model.device, model.dtype):
+        pack(model)
+    return Pretrained(f"{name}@{found}", model, tokenizer)
 
 
 def _load(

@@ -12,6 +12,7 @@ from torch.nn import functional
 from evenhand.models.local.packing import has_onednn, product
 
 _QUERY_BLOCK = 512  # few enough that their scores stay in the processor's cache
+_LN_2 = math.log(2)
 
 Array = TypeVar("Array", np.ndarray, torch.Tensor)
 
@@ -42,19 +43,29 @@ def _prefers_onednn(query: torch.Tensor) -> bool:
     return has_onednn(query.device, query.dtype) and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
+def _weights(scores: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Unnormalised weights, in the place of the scores, with each row's highest score and sum of weights.
+
+    Scores are to base 2, since torch's exp2 is four times as fast as its exp.
+    """
+    highest = scores.amax(-1, keepdim=True)
+    weights = scores.sub_(highest).exp2_()
+    return weights, highest, weights.sum(-1, keepdim=True)
+
+
+def _log_normaliser(highest: torch.Tensor, total: torch.Tensor) -> torch.Tensor:
+    return total.log().add_(highest, alpha=_LN_2).squeeze(-1)
+
+
 def _through_onednn(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None = None
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """One key head's unnormalised output, highest scores and sums of weights, for [tokens, heads, width] queries.
-
-    Scores are in bits, since torch's exp2 is four times as fast as its exp.
-    """
+    """One key head's output for queries that are scaled to base 2, and the rest of what `_weights` gives."""
     scores = product(query, key)
     if bias is not None:
         scores[..., -bias.shape[1] :].add_(bias[:, None])
-    highest = scores.amax(-1, keepdim=True)
-    weights = scores.sub_(highest).exp2_()
-    return product(weights, value.mT), highest, weights.sum(-1, keepdim=True)
+    weights, highest, total = _weights(scores)
+    return product(weights, value.mT).div_(total), highest, total
 
 
 def _part_through_onednn(
@@ -62,13 +73,13 @@ def _part_through_onednn(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     results = [
         _through_onednn(block, keys, values)
-        for queries, keys, values in zip(query[0] * (scale / math.log(2)), key[0], value[0], strict=True)
+        for queries, keys, values in zip(query[0] * (scale / _LN_2), key[0], value[0], strict=True)
         for block in queries.split(_QUERY_BLOCK)
     ]
     output, highest, total = (
         torch.cat(parts).view(*query.shape[:3], -1) for parts in zip(*results, strict=True)
     )
-    return output.div_(total), (highest * math.log(2) + total.log()).squeeze(-1)
+    return output, _log_normaliser(highest, total)
 
 
 @lru_cache(maxsize=32)
@@ -90,18 +101,15 @@ def _thin_product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
 def _for_next_token(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor, scale: float
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    scores = _thin_product(query * (scale / math.log(2)), key.mT).float().add_(bias)
-    highest = scores.amax(-1, keepdim=True)
-    weights = scores.sub_(highest).exp2_()
-    total = weights.sum(-1, keepdim=True)
-    output = _thin_product(weights.div_(total).to(value.dtype), value)
-    return output, total.log_().add_(highest, alpha=math.log(2)).squeeze(-1)
+    scores = _thin_product(query * (scale / _LN_2), key.mT).float().add_(bias)
+    weights, highest, total = _weights(scores)
+    return _thin_product(weights.div_(total).to(value.dtype), value), _log_normaliser(highest, total)
 
 
 def _fused_on_cpu(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None, scale: float
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    if bias is not None and key.mT.is_contiguous():
+    if bias is not None and key.mT.is_contiguous():  # as a batch keeps its keys
         return _for_next_token(query, key, value, bias, scale)
     is_long_trunk = (
         bias is None and len(query) == 1 and min(query.shape[2], key.shape[2]) >= _QUERY_BLOCK // 4
@@ -161,9 +169,9 @@ def attend_to_all(
     """
     by_key_head = query.unflatten(1, (len(key), -1)).transpose(0, 1)
     if _prefers_onednn(query):
-        scaled = (by_key_head * (scale / math.log(2))).contiguous()
+        scaled = (by_key_head * (scale / _LN_2)).contiguous()
         results = (_through_onednn(*head, bias) for head in zip(scaled, key, value, strict=True))
-        return torch.cat([output.div_(total) for output, _, total in results], dim=1)
+        return torch.cat([output for output, _, _ in results], dim=1)
     mask = functional.pad(bias, (key.shape[1] - bias.shape[1], 0))
     key, value = (tensor[:, None].expand(-1, by_key_head.shape[2], -1, -1) for tensor in (key, value))
     output = functional.scaled_dot_product_attention(

@@ -1,7 +1,7 @@
 """The first pass over some token sequences, which reads a beginning that neighbours share only once."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,17 @@ from evenhand.models.local.branches import Trunk, shared_length
 
 # Tokens that attend together. On a CPU their scores then stay in the cache; a GPU wants few, large kernels.
 _CPU_BLOCK, _GPU_BLOCK = 160, 1024
+
+Following = tuple[Trunk | None, list[int]]
+"""Tokens, and the trunk that they follow."""
+
+
+def new_tokens(sequences: Sequence[Following]) -> list[int]:
+    """How many tokens of each sequence the one before it does not share."""
+    return [
+        len(tokens) - (shared_length(before, tokens) if trunk is trunk_before else 0)
+        for (trunk_before, before), (trunk, tokens) in pairwise([(None, []), *sequences])
+    ]
 
 
 class _Block(NamedTuple):
@@ -34,23 +45,21 @@ def select(kept: Tensor, nodes: Tensor) -> Tensor:
 class PrefixTree:
     """Nodes are in depth-first order, so a node's descendants are the nodes that directly follow it."""
 
-    def __init__(self, sequences: Sequence[tuple[Trunk | None, list[int]]]) -> None:
-        """Each sequence comes with the trunk that it follows."""
+    def __init__(self, sequences: Sequence[Following]) -> None:
         self.tokens: list[int] = []
         self.positions: list[int] = []
         self.paths: list[list[int]] = []  # each sequence's nodes
         self.memory: dict[Module, tuple[Tensor, Tensor]] = {}  # as [key heads, nodes, width]
         self._trunks: list[Trunk | None] = []
         path: list[int] = []
-        for place, (trunk, tokens) in enumerate(sequences):
-            follows_sibling = place > 0 and sequences[place - 1][0] is trunk
-            shared = shared_length(sequences[place - 1][1], tokens) if follows_sibling else 0
+        for (trunk, tokens), new in zip(sequences, new_tokens(sequences), strict=True):
+            shared = len(tokens) - new
             start = len(trunk.tokens) if trunk else 0
-            path = [*path[:shared], *range(len(self.tokens), len(self.tokens) + len(tokens) - shared)]
+            path = [*path[:shared], *range(len(self.tokens), len(self.tokens) + new)]
             self.paths.append(path)
             self.tokens += tokens[shared:]
             self.positions += range(start + shared, start + len(tokens))
-            self._trunks += [trunk] * (len(tokens) - shared)
+            self._trunks += [trunk] * new
         self.leaves = [path[-1] for path in self.paths]
         self._last_descendant = np.zeros(len(self.tokens), dtype=int)
         for path in self.paths:

@@ -11,24 +11,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from evenhand.models.local.branches import Branch, Path, Trunk, keep_states, shared_length
+from evenhand.models.local.branches import Branch, Path, Trunk, keep_states
 from evenhand.models.local.packing import fast_products
 from evenhand.models.local.passes import ATTENTION, JointPass, LookAhead, Memory, NextTokens, Pass
-from evenhand.models.local.prefix_tree import PrefixTree, select
+from evenhand.models.local.prefix_tree import Following, PrefixTree, new_tokens, select
 from evenhand.models.local.workers import side_by_side, worker_count
 
 GROW_BY = 32  # tokens of room added to every branch's keys and values at a time
-
-Following = tuple[Trunk | None, list[int]]
-"""Tokens, and the trunk that they follow."""
-
-
-def new_tokens(sequences: Sequence[Following]) -> list[int]:
-    """How many tokens of each sequence the one before it does not share."""
-    return [
-        len(tokens) - (shared_length(before, tokens) if trunk is trunk_before else 0)
-        for (trunk_before, before), (trunk, tokens) in pairwise([(None, []), *sequences])
-    ]
 
 
 def _even_passes(lengths: Sequence[int], pass_tokens: int, workers: int) -> Iterator[tuple[int, int]]:

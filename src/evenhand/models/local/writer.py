@@ -9,9 +9,10 @@ import numpy as np
 
 from evenhand.models.local.branches import Branch
 from evenhand.models.local.decoder import Decoder
+from evenhand.models.local.prefix_tree import new_tokens
 from evenhand.models.local.sizing import Sizes
 from evenhand.models.local.stems import off_short_trunks, on_stems, stem_length
-from evenhand.models.local.tree import TreeBatch, TreeReader, new_tokens
+from evenhand.models.local.tree import TreeBatch, TreeReader
 from evenhand.models.protocol import Reply
 
 UNFINISHED_SECONDS = 25  # of the 30 that a kill may lose; two pass between saves, and later steps are slower
