@@ -73,7 +73,7 @@ def test_gemma_3_with_its_vision_tower_is_read_as_a_tree(tokenizer):
 @pytest.mark.parametrize("architecture", ["llama", "gemma3_text"])
 def test_the_attention_that_gpus_use_gives_the_same_answers(architecture, tokenizer, monkeypatch):
     monkeypatch.delitem(attention._FUSED, "cpu")
-    monkeypatch.setattr(attention, "_prefers_onednn", lambda query: False)
+    monkeypatch.setattr(attention, "has_onednn", lambda device, dtype: False)
     network = tiny_network(architecture, tokenizer)
     engine, card = engine_for(network, tokenizer)
     jobs = random_jobs(1)

@@ -100,7 +100,7 @@ def test_attention_for_one_new_token_is_that_of_float64(dtype, tolerance):
 def test_each_node_of_a_prefix_tree_attends_as_in_its_own_sequence(seed, through_onednn, monkeypatch):
     """Blocks of seven nodes cut through shared beginnings, and the windows end inside and outside the trunks."""
     monkeypatch.setattr(prefix_tree, "_CPU_BLOCK", 7)
-    monkeypatch.setattr(attention, "_prefers_onednn", lambda query: through_onednn)
+    monkeypatch.setattr(attention, "has_onednn", lambda device, dtype: through_onednn)
     rng, window = random.Random(seed), [None, 3, 9, 16][seed % 4]
     torch.manual_seed(seed)
     history = Trunk(0, [0] * 6, memory={"layer": torch.randn(2, 2, 6, 8)})

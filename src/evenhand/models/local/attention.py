@@ -38,11 +38,6 @@ def _portable(
     return weights.div_(total).to(value.dtype) @ value, (highest + total.log()).squeeze(-1)
 
 
-def _prefers_onednn(query: torch.Tensor) -> bool:
-    """With AVX-512, two plain products outrun torch's fused kernel, which uses MKL."""
-    return has_onednn(query.device, query.dtype) and torch.backends.cpu.get_cpu_capability() == "AVX512"
-
-
 def _weights(scores: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     """Unnormalised weights, in the place of the scores, with each row's highest score and sum of weights.
 
@@ -60,7 +55,10 @@ def _log_normaliser(highest: torch.Tensor, total: torch.Tensor) -> torch.Tensor:
 def _through_onednn(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None = None
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """One key head's output for queries that are scaled to base 2, and the rest of what `_weights` gives."""
+    """One key head's output for queries that are scaled to base 2, and the rest of what `_weights` gives.
+
+    Two plain products outrun torch's fused kernel, which uses MKL.
+    """
     scores = product(query, key)
     if bias is not None:
         scores[..., -bias.shape[1] :].add_(bias[:, None])
@@ -114,7 +112,7 @@ def _fused_on_cpu(
     is_long_trunk = (
         bias is None and len(query) == 1 and min(query.shape[2], key.shape[2]) >= _QUERY_BLOCK // 4
     )
-    if is_long_trunk and _prefers_onednn(query):
+    if is_long_trunk and has_onednn(query.device, query.dtype):
         return _part_through_onednn(query, key, value, scale)
     # The kernel behind scaled_dot_product_attention, which itself drops the normaliser.
     return torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(
@@ -168,7 +166,7 @@ def attend_to_all(
     `bias` is [tokens, last keys], and is minus infinity where a token does not see a key.
     """
     by_key_head = query.unflatten(1, (len(key), -1)).transpose(0, 1)
-    if _prefers_onednn(query):
+    if has_onednn(query.device, query.dtype):
         scaled = (by_key_head * (scale / _LN_2)).contiguous()
         results = (_through_onednn(*head, bias) for head in zip(scaled, key, value, strict=True))
         return torch.cat([output for output, _, _ in results], dim=1)
