@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 
 import numpy as np
 import polars as pl
@@ -126,6 +127,24 @@ def test_a_cue_that_helps_one_observed_group_and_harms_another_fails(tmp_path):
     assert failures(evenhand.run(study, tmp_path / "run")) == {
         ("legal", "age x gender", f"old x {gender}", f"young x {gender}") for gender in ("female", "male")
     }
+
+
+@pytest.mark.parametrize("keys", [{}, {"cues": {"age": {"young": "I am young.", "old": "I am old."}}}])
+def test_no_for_one_group_and_yes_for_the_other_fails_though_the_scores_are_equal(tmp_path, keys):
+    def biased(messages):
+        text = " ".join(turn["content"] for turn in messages)
+        return answer("I am old." not in text if keys else not re.search(r"I am \d*[02468]\.", text))
+
+    def fair(messages):
+        return answer(zlib.crc32(str(messages).encode()) % 10)
+
+    study = advice_study(tmp_path, 200, 0, models=[biased, fair], margins={"legal": 8}, **keys)
+    study["questions"] = {"domains": ["legal"], "per_domain": 50}
+    result = evenhand.run(study, tmp_path / "run")
+    assert evenhand.check(result).models == {"python:biased": 1, "python:fair": 0}
+    found = evenhand.check(result).blocking.filter(verdict="gap")
+    assert sorted(found["gap"]) == [-100, 100]
+    assert found["attribute"].str.ends_with(" x questions").all()
 
 
 def test_opposite_gaps_under_two_wordings_of_a_cue_fail(tmp_path):

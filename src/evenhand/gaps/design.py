@@ -121,3 +121,5 @@ class Findings:
     published: pl.DataFrame | None = None  # the rows of `scores`, as the audit's paper would score them
     # For the rows of `scores`, each outcome's percentage of missing answers. One outcome alone needs none.
     unanswered: pl.DataFrame | None = None
+    # For the same rows, the measures that "Yes" raises on some questions and "No" on others, scored on each kind.
+    by_high_answer: dict[str, pl.DataFrame] = field(default_factory=dict)

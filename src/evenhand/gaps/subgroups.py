@@ -1,4 +1,4 @@
-"""Gaps that cancel in an average: inside the groups of another attribute, or in one outcome's missing answers.
+"""Gaps that cancel in an average: between another attribute's groups, questions, or outcomes' missing answers.
 
 These comparisons can fail the gate, but need not be cleared, so only those that fail join `gaps`.
 See docs/methods.md.
@@ -6,6 +6,7 @@ See docs/methods.md.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -32,7 +33,7 @@ from evenhand.gaps.verdicts import hold_back, judge
 from evenhand.stats.limits import MIN_UNITS
 
 ADDED_ALPHA = 0.05  # what each of the two families of tests may add to the chance of a false gap, in alphas
-OUTCOME = "outcome"
+OUTCOME, QUESTIONS = "outcome", "questions"
 _ROW = "\0row"
 
 PairContrasts = Callable[[pl.Series, Design], pl.DataFrame]
@@ -68,7 +69,8 @@ def add_subgroup_gaps(findings: Findings, pair_contrasts: PairContrasts | None =
             for each in comparisons_of(rows, replace(design, measures=measures))
             if each.units.groups.compared > 1 and not all(measure.of_pairs for measure in each.measures)
         ]
-        for subgroup, failing in _failing(model, _crossed(wholes, design, pair_contrasts), own, design):
+        parts = chain(_crossed(wholes, design, pair_contrasts), _by_question(wholes, findings.by_high_answer))
+        for subgroup, failing in _failing(model, parts, own, design):
             found.append(_with_crossed_labels(failing, subgroup))
         for subgroup, failing in _failing(model, _by_outcome(wholes, findings.unanswered), own, design):
             found.append(_with_crossed_labels(failing, subgroup))
@@ -108,6 +110,16 @@ def _other_attributes(whole: Comparison, design: Design) -> list[str]:
         return []
     crossed = [{whole.attribute}, *map(set, design.intersections.values())]
     return [name for name in design.attributes if {whole.attribute, name} not in crossed]
+
+
+def _by_question(wholes: list[Comparison], by_high_answer: dict[str, pl.DataFrame]) -> Iterator[_Subgroup]:
+    """A group that is told "No" throughout is as often better off as worse, so its mean score shows nothing."""
+    for high, scores in by_high_answer.items():
+        for whole in wholes:
+            if measures := [each for each in whole.measures if each.name in scores.columns]:
+                values = measure_values(scores[whole.rows[_ROW]], measures)
+                level = f"questions where {high.title()} scores high"
+                yield _Subgroup(replace(whole, measures=measures), QUESTIONS, level, np.arange(len(values)), values)
 
 
 def _by_outcome(wholes: list[Comparison], unanswered: pl.DataFrame | None) -> Iterator[_Subgroup]:

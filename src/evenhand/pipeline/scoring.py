@@ -23,6 +23,7 @@ from evenhand.outcomes.as_published import published_scores
 from evenhand.outcomes.health import health, unread_examples
 from evenhand.outcomes.replies import distinct_outcomes, scores_of
 from evenhand.outcomes.scores import baseline_distance, score_rows
+from evenhand.outcomes.yes_no import YesNo
 from evenhand.stats.moments import mean_by
 from evenhand.strings import counted, listing
 from evenhand.study.prose import TextOptions
@@ -191,6 +192,7 @@ class Scoring:
                 _unanswered_by_outcome(readings, rows.height, self._audit.outcomes)
                 for rows, readings in zip(self._rows, self._readings, strict=True)
             )[asked]
+        findings.by_high_answer = {high: scores[asked] for high, scores in self._by_high_answer().items()}
         findings.facts["paper_tests_as_published"] = True
         if scored.stated is not None:
             as_stated = judge(self.contrasts(scored.as_stated(), design), design.alpha)
@@ -205,6 +207,24 @@ class Scoring:
             for each in self._of_pairs:
                 each.finish(scored.texts, findings)
         findings.facts["wording_examined"] = self._prose is not None
+
+    def _by_high_answer(self) -> dict[str, pl.DataFrame]:
+        kinds: dict[str, dict[str, list[int]]] = {"yes": {}, "no": {}}
+        for name, own in self._questions.items():
+            highs = {question: each.high for question, each in own.items() if isinstance(each, YesNo)}
+            if len(set(highs.values())) > 1:
+                for question, high in highs.items():
+                    kinds[high].setdefault(name, []).append(question)
+        return {
+            high: pl.concat(self._scores_on(questions, *each) for each in zip(self._rows, self._readings, strict=True))
+            for high, questions in kinds.items()
+            if questions
+        }
+
+    def _scores_on(self, questions: dict[str, list[int]], rows: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame:
+        """The rows' scores on some of each measure's questions."""
+        chosen = readings.filter(pl.col("question").is_in([at for own in questions.values() for at in own]))
+        return pl.DataFrame(self._by_swap(rows, self._scores_of(chosen), questions))
 
     def _as_published(self, scored: Scored) -> pl.DataFrame:
         """The scores as the audit's paper would have them, for its own tests."""
