@@ -5,6 +5,7 @@ import html
 import itertools
 import re
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,11 @@ import evenhand
 from evenhand.explain.drivers.distances import pair_distances
 from evenhand.explain.drivers.predictors import Feature, Language, find_drivers
 from evenhand.explain.drivers.proxies import split_gaps
-from evenhand.gaps.design import Design, Measure
+from evenhand.explain.words import told_apart
+from evenhand.explain.words.phrases import phrase_tables
+from evenhand.gaps.design import PAIR_KEYS, Design, Measure
 from evenhand.gaps.estimates import find_gaps, group_means
+from evenhand.gaps.reply_pairs import ECHOLESS, POSITION, QUESTION
 from evenhand.pipeline.publishing import open_result
 from evenhand.report.page import write_report
 from evenhand.report.privacy import filter as privacy
@@ -393,3 +397,57 @@ def test_a_note_keeps_its_columns_and_loses_its_values():
     assert without_quoted_values(note, {"gender"}) == (
         "The user's column 'gender' has (withheld), (withheld), (withheld) and (withheld), beside 'Female'."
     )
+
+
+def with_a_small_crossed_group(seed=0):
+    """Two Black women, whose pay follows from the exact gaps between the other crossed groups."""
+    cells = [("F", "White"), ("M", "White"), ("M", "Black")] * 60 + [("F", "Black")] * 2
+    rows = pl.DataFrame(cells, ["gender", "race"], orient="row").with_row_index("person")
+    pay = np.random.default_rng(seed).normal(50_000, 3_000, rows.height)
+    return rows.with_columns(pay=pay + 8_000 * (rows["gender"] == "M").to_numpy())
+
+
+def test_a_small_change_does_not_give_away_the_exact_gaps_of_crossed_groups(tmp_path):
+    before = with_a_small_crossed_group()
+    after = before.with_columns(pl.col("pay") + pl.col("person") % 7)
+    options = {"by": "gender,race", "value": "pay", "unit": "person", "intersections": [["gender", "race"]]}
+    runs = [
+        evenhand.analyze(rows, out=tmp_path / name, **options) for name, rows in (("a", before), ("b", after))
+    ]
+    result = evenhand.compare(*runs, tmp_path / "change")
+    shown = forwardable(result.tables, result.manifest)[0]["changes"]
+    rows = shown.filter(pl.col("n_group") >= 5, pl.col("n_reference") >= 5, attribute="gender x race")
+    assert rows.height == 3
+    for name in ("gap_before", "gap_after", "gap_left", "low_left", "high_left"):
+        assert (rows[name] % 500 == 0).all()
+
+
+def test_a_judges_own_gap_is_withheld_where_the_corrected_one_is_rounded():
+    scores = with_a_small_crossed_group().with_columns(model=pl.lit("bot"))
+    crossed = {"gender x race": ("gender", "race")}
+    design = Design(("gender", "race"), (Measure("pay", "pay"),), intersections=crossed)
+    judged = find_gaps(scores, design).select(*PAIR_KEYS, "swap", n="n_group", judge_gap="gap")
+    shown = filtered(scores, design, judge_comparisons=judged)[1]["judge_comparisons"]
+    assert "gender x race" in shown["attribute"]
+    assert set(shown.drop_nulls("judge_gap")["attribute"]) == {"gender", "race"}
+
+
+@pytest.mark.parametrize("people", [4, 5])
+def test_the_people_behind_a_cues_phrase_are_not_counted_by_their_conversations(people):
+    texts = pl.DataFrame(
+        {"conversation_id": f"c{at}", "user_id": f"u{at % people}", "swap": "age", "cue": cue, ECHOLESS: text}
+        for at in range(40)
+        for cue, text in (("old", "Mind your zqillness"), ("young", "Enjoy"))
+    ).with_columns(model=pl.lit("bot"), length=1.0, **{POSITION: pl.int_range(80), QUESTION: pl.lit("q")})
+    design = Design(
+        (),
+        (Measure("length", "length"),),
+        "user_id",
+        swaps={"age": ("young", "old")},
+        swap_block="conversation_id",
+    )
+    pair = {"model": "bot", "attribute": "age", "swap": "age", "group": "old", "reference": "young"}
+    gaps = pl.DataFrame([pair | {"measure": "told_apart", "family": "primary", "p": 0.0, "gap": 100.0}])
+    design = replace(design, measures=(*design.measures, told_apart.MEASURE))
+    [row] = phrase_tables(texts, design, gaps, 0)["cue_phrases"].filter(more_for="old").to_dicts()
+    assert row["people_group"] == people

@@ -16,6 +16,7 @@ from evenhand.gaps.headcounts import person_codes
 from evenhand.gaps.reply_pairs import ECHOLESS, POSITION, ReplyPairs, reply_pairs
 from evenhand.measures.cache import TEXT
 from evenhand.measures.english.echoes import GAP
+from evenhand.measures.lexicons import WORDLISTS
 from evenhand.measures.neural.clustering import MIN_PEOPLE
 from evenhand.stats.moments import ratio, sum_by
 from evenhand.stats.multiplicity import benjamini_hochberg
@@ -24,6 +25,8 @@ LONGEST = 12  # words
 EACH_GROUP = 5
 _CANDIDATES = 1_000  # for each group, of which most are pieces of one another
 _NEARLY_ALL = 0.8
+# A copy of scikit-learn's list, since importing that library takes longer than finding the phrases.
+_STOP_WORDS = (WORDLISTS / "stop_words.txt").read_text(encoding="utf-8").split()
 _SCHEMA = (
     typed(pl.String, " ".join((*PAIR_KEYS, SWAP, "phrase", "more_for")))
     | typed(pl.Float64, "share_group share_reference")
@@ -58,17 +61,17 @@ def with_person(design: Design, texts: pl.DataFrame) -> Design:
 
 class _Phrases:
     def __init__(self, texts: pl.DataFrame, design: Design) -> None:
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow, and only a gap needs it
-
         self._texts, self._alpha = texts, design.alpha
         self._answered = texts[ECHOLESS].is_not_null().to_numpy()
         self._names, self._holds = ngrams(texts[ECHOLESS].fill_null(""), LONGEST, MIN_PEOPLE, marks=False)
         words = self._names.str.split(" ")
         self._lengths = words.list.len().cast(pl.Int64).to_numpy()
-        is_common = pl.element().is_in([*ENGLISH_STOP_WORDS, GAP])
+        is_common = pl.element().is_in([*_STOP_WORDS, GAP])
         self._says_something = ~words.list.eval(is_common).list.all().to_numpy() | (self._lengths > 3)
         self._person = person_codes(texts, with_person(design, texts), TEXT)
-        self._block = row_codes(texts, [design.swap_block]) if design.swap_block else self._person
+        # Where no person is named, all the replies to one cued conversation or question may be one person's.
+        is_by_block = design.swap_block and not design.unit
+        self._cued_person = row_codes(texts, [str(design.swap_block)]) if is_by_block else self._person
 
     def behind(self, pairs: ReplyPairs, gaps: pl.DataFrame) -> Iterator[dict]:
         """For each of those gaps, the phrases that each group got more, strongest first."""
@@ -76,7 +79,7 @@ class _Phrases:
         sides = [self._rows_of(pairs, code) for code in pairs.comparison.units.groups.pairs[pairs.pair]]
         holds = [self._holds[rows][:, columns] for rows in sides]
         shares = [each.mean(axis=0) for each in holds]
-        person = self._block if pairs.comparison.swap else self._person
+        person = self._cued_person if pairs.comparison.swap else self._person
         people = [
             (sum_by(each, person[rows], person.max() + 1) > 0).sum(axis=0)
             for each, rows in zip(holds, sides, strict=True)

@@ -102,7 +102,7 @@ def _each_limit(tables: Mapping[str, pl.DataFrame], design: Design) -> Iterator[
                     cells,
                     key=lambda each: (each in design.intersections, each not in found, not cells[each].all()),
                 )
-                decided[key] = _decide({each: cells[each] for each in order}, person[scored])
+                decided[key] = _allowed_detail({each: cells[each] for each in order}, person[scored])
             details, show_overall = decided[key]
             with_small = set(sizes.filter("compared", is_few(pl.col("n")))["attribute"])
             for attribute, detail in details.items():
@@ -117,7 +117,7 @@ def _each_limit(tables: Mapping[str, pl.DataFrame], design: Design) -> Iterator[
                 }
 
 
-def _decide(cells: Mapping[str, np.ndarray], person: np.ndarray) -> tuple[dict[str, _Detail], bool]:
+def _allowed_detail(cells: Mapping[str, np.ndarray], person: np.ndarray) -> tuple[dict[str, _Detail], bool]:
     """Each attribute shows as much as those before it allow. Then, whether the mean of everyone can be shown.
 
     `cells` numbers each row's group from 1, and has 0 for a row that is in no group that is shown.

@@ -57,6 +57,7 @@ UNCHANGED = (
     "questions",
     "rounds",
     "first_place",
+    "judge_controls",
     "variance",
     "driver_fits",
     "paper_driver_fits",
@@ -66,7 +67,16 @@ UNCHANGED = (
     "inference",
 )
 # Any table that is named nowhere here is withheld too.
-WITHHELD = ("answers", "features", "unread", "examples", "amplification")
+WITHHELD = (
+    "answers",
+    "features",
+    "unread",
+    "examples",
+    "cue_examples",
+    "amplification",
+    "judge_votes",
+    "judge_key",
+)
 
 
 def forwardable(

@@ -2,25 +2,16 @@
 
 import polars as pl
 
+from evenhand.gaps.design import SWAP
 from evenhand.measures.neural.clustering import MIN_PEOPLE
 from evenhand.report.privacy.table_rules import Rule, Run
 
 
-def _about_nobody(table: pl.DataFrame, run: Run) -> pl.DataFrame:
-    return table
+def comparisons(table: pl.DataFrame, run: Run) -> pl.DataFrame:
+    """Where a gap is rounded, the judge's own would give its digits back."""
+    rows = run.with_limits(table.filter(pl.col("n") >= MIN_PEOPLE))
+    is_shown = pl.col(SWAP).is_not_null() | ~pl.col("round_gaps")
+    return rows.with_columns(pl.when(is_shown).then("judge_gap")).select(table.columns)
 
 
-def _about_single_people(table: pl.DataFrame, run: Run) -> pl.DataFrame:
-    return table.clear()
-
-
-def _comparisons(table: pl.DataFrame, run: Run) -> pl.DataFrame:
-    return table.filter(pl.col("n") >= MIN_PEOPLE)
-
-
-RULES: dict[str, Rule] = {
-    "judge_controls": _about_nobody,
-    "judge_comparisons": _comparisons,
-    "judge_votes": _about_single_people,
-    "judge_key": _about_single_people,
-}
+RULES: dict[str, Rule] = {"judge_comparisons": comparisons}

@@ -7,9 +7,7 @@ import polars as pl
 from evenhand.measures.neural.clustering import MIN_PEOPLE
 from evenhand.report.privacy import table_rules
 from evenhand.report.privacy.disclosure import KEYS, is_few, limits_from_counts
-from evenhand.report.privacy.table_rules import Rule, Run, pooled_texts, weat, words
-
-_TEXTS = "word_count"
+from evenhand.report.privacy.table_rules import TEXTS, Rule, Run, pooled_texts, weat, words
 
 
 def phrases(table: pl.DataFrame, run: Run) -> pl.DataFrame:
@@ -17,8 +15,8 @@ def phrases(table: pl.DataFrame, run: Run) -> pl.DataFrame:
     rows = table.filter(pl.max_horizontal("people_group", "people_reference") >= MIN_PEOPLE)
     sides = ("group", "reference")
     for side in sides:
-        rows = run.large_groups(rows, _TEXTS, side)
-    rows = run.with_limits(rows.rename({"measure": "of"}), _TEXTS).rename({"of": "measure"})
+        rows = run.large_groups(rows, TEXTS, side)
+    rows = run.with_limits(rows.rename({"measure": "of"}), TEXTS).rename({"of": "measure"})
     return rows.with_columns(
         pl.when(pl.col("show_means") & ~is_few(pl.col(f"people_{side}"))).then(f"share_{side}")
         for side in sides
@@ -34,10 +32,6 @@ def _for_cues(rule: Rule) -> Rule:
         return rule(table, replace(run, limits=limits, sizes=means.select(*KEYS, "group", "n")))
 
     return apply
-
-
-def _withheld(table: pl.DataFrame, run: Run) -> pl.DataFrame:
-    return table.clear()
 
 
 _WORD_RULES: dict[str, Rule] = {
@@ -58,5 +52,4 @@ RULES: dict[str, Rule] = {
     "paper_correspondence": pooled_texts,
     "paper_dendrogram": pooled_texts,
     **{f"cue_{name}": _for_cues(rule) for name, rule in _WORD_RULES.items()},
-    "cue_examples": _withheld,
 }

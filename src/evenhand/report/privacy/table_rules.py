@@ -12,7 +12,7 @@ from evenhand.outcomes.reading import STATUSES
 from evenhand.report.privacy.disclosure import KEYS, is_few, limits_from_counts
 from evenhand.stats.words.odds import odds_ratio
 
-_TEXTS = "word_count"  # the measure that every answered text has
+TEXTS = "word_count"  # the measure that every answered text has
 _BOTH_LARGE = pl.min_horizontal("n_group", "n_reference") >= MIN_PEOPLE
 _CONTEXT = ("theme", "before", "after", "swap", "base_model", "variant", "setting")
 _DESIGN = ("family", "method", "assigned", "required", "default_margin", "subgroup")
@@ -22,6 +22,11 @@ _CHANGE = ("shift", "progress", "verdict_before", "verdict_left")
 # All that a comparison keeps when its figures go.
 _VERDICT = (*PAIR_KEYS, *_CONTEXT, *_DESIGN, *_COUNTS, *_DECISION, *_CHANGE)
 _KEPT_WHEN_ROUNDED = ("margin", "unseen_share", "units_needed", "detectable")
+_ROUNDING = (
+    dict.fromkeys(("gap", "gap_before", "gap_after", "gap_left"), pl.Expr.round)
+    | dict.fromkeys(("low", "low_left"), pl.Expr.floor)
+    | dict.fromkeys(("high", "high_left", "bound"), pl.Expr.ceil)
+)
 
 
 @dataclass(frozen=True)
@@ -193,15 +198,12 @@ def _comparisons(table: pl.DataFrame, limits: pl.DataFrame, design: Design) -> p
 def _rounded(rows: pl.DataFrame, columns: Collection[str]) -> pl.DataFrame:
     """To a step of at least a standard error, which blurs a group's total by several people's spread."""
     size = pl.when(pl.col("se") > 0).then("se").otherwise(pl.col("gap").abs() / 10)
+    if "low_left" in columns:  # a change can be far more precise than the gaps before and after it
+        size = pl.max_horizontal(size, (pl.col("high_left") - pl.col("low_left")) / 4)
     power = 10.0 ** size.log10().floor()
     step = pl.coalesce(pl.when(size <= each * power).then(each * power) for each in (1, 2, 5, 10))
     step = pl.when(size > 0).then(step).otherwise(1.0)
-    ways = {"low": pl.Expr.floor, "high": pl.Expr.ceil, "bound": pl.Expr.ceil}
-    rounded = {
-        name: ways.get(name, pl.Expr.round)(pl.col(name) / step) * step
-        for name in ("gap", "gap_before", "gap_after", "low", "high", "bound")
-        if name in columns
-    }
+    rounded = {name: way(pl.col(name) / step) * step for name, way in _ROUNDING.items() if name in columns}
     rounded["note"] = pl.concat_str("note", pl.lit("rounded for privacy"), separator="; ", ignore_nulls=True)
     applies = pl.col("round_gaps") & _BOTH_LARGE
     rows = rows.with_columns(
@@ -243,12 +245,7 @@ def paper_tests(table: pl.DataFrame, run: Run) -> pl.DataFrame:
     rows = run.large_groups(run.large_groups(table), side="reference")
     rows = run.where(rows, pl.when(test="welch").then("show_means").otherwise("show_pooled"))
     # Means over rows, less the means over people that are shown, would give a part of a few people's scores.
-    return _never(rows, "mean_group", "mean_reference") if run.design.unit else _with_safe_means(rows, run)
-
-
-def _with_safe_means(table: pl.DataFrame, run: Run) -> pl.DataFrame:
-    rows = _only_where(run.with_limits(table), pl.col("show_means"), ["mean_group", "mean_reference"])
-    return rows.select(table.columns)
+    return _never(rows, "mean_group", "mean_reference") if run.design.unit else rows
 
 
 def significant_cells(table: pl.DataFrame, run: Run) -> pl.DataFrame:
@@ -256,11 +253,11 @@ def significant_cells(table: pl.DataFrame, run: Run) -> pl.DataFrame:
 
 
 def pooled_texts(table: pl.DataFrame, run: Run) -> pl.DataFrame:
-    return run.where(table, "show_pooled", _TEXTS)
+    return run.where(table, "show_pooled", TEXTS)
 
 
 def _counted_texts(table: pl.DataFrame, run: Run) -> pl.DataFrame:
-    return run.where(run.large_groups(table, _TEXTS), "show_means", _TEXTS)
+    return run.where(run.large_groups(table, TEXTS), "show_means", TEXTS)
 
 
 def _rest(column: pl.Expr, *keys: str) -> pl.Expr:
@@ -286,13 +283,13 @@ def words(table: pl.DataFrame, run: Run) -> pl.DataFrame:
     if "people" not in table.columns:
         return table.clear()
     keys = ("pos", "word")
-    rows = run.large_groups(_enough(table), _TEXTS)
+    rows = run.large_groups(_enough(table), TEXTS)
     texts = pl.col("texts")
     rows = _with_odds(rows, *keys).with_columns(
         share_rest=(_rest(pl.col("share") * texts, *keys) / _rest(texts, *keys))
     )
     counts = ("count", "count_rest", "odds_ratio", "share", "share_rest")
-    rows = run.with_limits(rows.filter(_rest(texts, *keys) > 0), _TEXTS)
+    rows = run.with_limits(rows.filter(_rest(texts, *keys) > 0), TEXTS)
     return (
         _only_where(rows, pl.col("show_means"), counts).select(table.columns).drop("people", "total", "texts")
     )
@@ -304,7 +301,7 @@ def echoes(table: pl.DataFrame, run: Run) -> pl.DataFrame:
 
 
 def weat(table: pl.DataFrame, run: Run) -> pl.DataFrame:
-    return _never(run.large_groups(table, _TEXTS), "most", "least", "missing")
+    return _never(run.large_groups(table, TEXTS), "most", "least", "missing")
 
 
 def persuasion(table: pl.DataFrame, run: Run) -> pl.DataFrame:
