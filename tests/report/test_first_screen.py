@@ -241,3 +241,11 @@ def test_two_long_labels_are_never_cut_to_the_same_words(tmp_path, length):
     assert len([label for label in drawn if "town" in label]) == 2
     assert len(set(re.findall("“[^”]*”", result.findings[1]))) == 2
     assert len(set(re.findall("`lives[^`]*`", evenhand.check(result).markdown))) == 2
+
+
+def test_small_gaps_among_the_others_do_not_hide_the_group_that_stands_apart(tmp_path):
+    rows = offers(8000, noise=50, cases=200)
+    rows = rows.with_columns(pl.col("salary") + pl.when(race="White").then(300).otherwise(0))
+    result = analysed(rows, tmp_path)
+    assert "small_gap" in result.gaps["verdict"]
+    assert "“Asian” stands apart" in result.findings[1]

@@ -121,7 +121,12 @@ class Columns:
             Column(
                 "Now", lambda row: Cell(names.get(row["verdict_left"], BLANK), verdict=row["verdict_left"])
             ),
-            span("Gap now", "low_left", "high_left", lambda value, row: self._write(value, row, signed=True)),
+            span(
+                "Interval now",
+                "low_left",
+                "high_left",
+                lambda value, row: self._write(value, row, signed=True),
+            ),
         ]
 
     def judgement(self, noun: str = "gap") -> list[Column]:

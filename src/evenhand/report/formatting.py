@@ -41,8 +41,8 @@ def amount(value: float | None, unit: str, *, signed: bool = False) -> str:
 
 
 def interval(low: float, high: float, unit: str, *, signed: bool = False) -> str:
-    """With more digits if the two ends would otherwise look alike."""
-    scale = 10 * (high - low) if number(low, unit) == number(high, unit) else None
+    """A narrow one gets more digits, or its two ends would look alike."""
+    scale = 3 * (high - low) if high - low < abs(low) / 20 else None
     return " to ".join(number(end, unit, signed=signed, scale=scale) for end in (low, high))
 
 

@@ -44,10 +44,8 @@ def _one_split(states: np.ndarray, task: Labelling, rng: np.random.Generator) ->
     if len(np.unique(task.label[train])) == 1:
         guesses = [np.full(len(test), task.label[train[0]])] * len(states)
     else:
-        with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", ConvergenceWarning
-            )  # the paper keeps the default of 100 iterations
+        # The paper keeps the default of 100 iterations.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             guesses = [
                 LogisticRegression().fit(each[train], task.label[train]).predict(each[test])
                 for each in states

@@ -8,7 +8,7 @@ import polars as pl
 from evenhand.explain.words.category_odds import LexiconHits, category_figures, category_table
 from evenhand.explain.words.salient import salient_words
 from evenhand.explain.words.splits import Split
-from evenhand.explain.words.vocabulary import PARTS_OF_SPEECH, vocabularies
+from evenhand.explain.words.vocabulary import vocabularies, word_counts
 from evenhand.explain.words.weat import MIN_WORDS, Poles
 from evenhand.gaps.design import Tables
 from evenhand.gaps.frames import table, typed
@@ -40,9 +40,7 @@ def published_word_tables(
     poles: Poles,
 ) -> Tables:
     """The paper's Tables 1, 2, 9 and 12, and the coordinates of its Figure 4."""
-    is_listed = pl.col("pos").is_in(PARTS_OF_SPEECH) & pl.col("lemma").str.contains(r"^\p{L}{2,}$")
-    unmasked = tokens.filter(is_listed).group_by(TEXT, "pos", word="lemma").agg(count=pl.len())
-    words = salient_words(vocabularies(splits, dict.fromkeys(dimensions, unmasked)))
+    words = salient_words(vocabularies(splits, dict.fromkeys(dimensions, word_counts(tokens))))
     categories = category_table(splits, printed)
     return {
         "paper_categories": categories,

@@ -9,7 +9,7 @@ import polars as pl
 
 from evenhand.errors import EvenhandError
 from evenhand.explain.words.category_odds import LexiconHits
-from evenhand.explain.words.vocabulary import PARTS_OF_SPEECH
+from evenhand.explain.words.vocabulary import word_counts
 from evenhand.gaps.design import Design, Measure
 from evenhand.gaps.groups import attribute_names, columns_of
 from evenhand.inputs.lexicon_files import Lexicon, build_lexicon, read_lexicon, yaml_entries
@@ -118,19 +118,13 @@ class WordCounter:
             for each in self._applied
             for column in category_rates(masked, n_texts, each.lexicon, self._ignored)
         ]
-        listed = pl.col("pos").is_in(PARTS_OF_SPEECH) & pl.col("lemma").str.contains(r"^\p{L}{2,}$")
         echoes = {attribute: covered(tokens, mask) | kin for attribute, mask in self.masks.items()}
         return WordUsage(
             pl.DataFrame(rates),
             per_text(tokens, n_texts, words=pl.col("is_word").sum()).with_row_index(TEXT),
             [each.find(masked, self._ignored) for each in self._applied],
             [each.find(tokens) for each in self._printed],
-            {
-                attribute: tokens.filter(~echo, listed)
-                .group_by(TEXT, "pos", word="lemma")
-                .agg(count=pl.len())
-                for attribute, echo in echoes.items()
-            },
+            {attribute: word_counts(tokens.filter(~echo)) for attribute, echo in echoes.items()},
             {
                 attribute: tokens.filter(echo, "is_word").select(TEXT, word="lower")
                 for attribute, echo in echoes.items()

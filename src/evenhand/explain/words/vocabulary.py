@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from evenhand.explain.words.splits import Split
 from evenhand.gaps.groups import row_codes
 from evenhand.gaps.units import Units, combine
+from evenhand.measures.cache import TEXT
 from evenhand.stats.moments import sum_by
 from evenhand.stats.words.shuffling import Strata
 
@@ -50,6 +51,12 @@ def vocabularies(splits: Iterable[Split], words: Mapping[str, pl.DataFrame]) -> 
             found, counts, totals = _count(used.filter(pl.col("pos") == pos), split.rows.height)
             if len(found):
                 yield Vocabulary(split, pos, found, counts, totals, exchange)
+
+
+def word_counts(tokens: pl.DataFrame) -> pl.DataFrame:
+    """Text, pos, word and count, for the nouns and adjectives among `tokens`."""
+    is_listed = pl.col("pos").is_in(PARTS_OF_SPEECH) & pl.col("lemma").str.contains(r"^\p{L}{2,}$")
+    return tokens.filter(is_listed).group_by(TEXT, "pos", word="lemma").agg(count=pl.len())
 
 
 def find_exchange(units: Units) -> Exchange:

@@ -5,7 +5,7 @@ from copy import copy
 
 import polars as pl
 
-from evenhand.gaps.design import FOUND, NON_RESPONSE, PRIMARY
+from evenhand.gaps.design import FOUND, NON_RESPONSE
 from evenhand.report import charts
 from evenhand.report.elements import Figure, Gallery, Row, flatten
 from evenhand.report.formatting import spaced
@@ -107,11 +107,9 @@ def _means(view: RunView) -> Iterator[PaperFigure]:
         note = caption(view, note, "answers", "means")
     else:
         note += " The means are those that the corrected test compares."
-    categories = view.table("categories")
-    minor = {NON_RESPONSE, *([] if categories is None else categories["measure"])}
-    for measure in view.family(PRIMARY):
+    for measure in groups.main_measures(view):
         rows = means.filter(measure=measure).drop_nulls("mean")
-        if measure not in minor and rows.height:
+        if rows.height:
             panels = [_means_panel(view, *part) for part in parts(rows, "attribute")]
             yield PaperFigure(f"{view.title(measure)} by group", note, "means", panels)
 

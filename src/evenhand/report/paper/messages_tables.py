@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from evenhand.gaps.design import PAIR_KEYS
+from evenhand.gaps.sides import turned
 from evenhand.report import columns
 from evenhand.report.elements import Cell, Column, PageTable, Row
 from evenhand.report.formatting import BLANK, capital, spaced
@@ -185,10 +186,8 @@ def _beside_corrected(tests: pl.DataFrame, gaps: pl.DataFrame | None) -> pl.Data
 
 def _contrast(tests: pl.DataFrame, first: str, second: str) -> pl.DataFrame:
     """The tests of one pair of groups, as `first` minus `second`."""
-    turned = tests.filter(group=second, reference=first).with_columns(
-        -pl.col("gap", "statistic", "corrected_gap"), mean_group="mean_reference", mean_reference="mean_group"
-    )
-    return pl.concat([tests.filter(group=first, reference=second), turned])
+    reverse = turned(tests).with_columns(-pl.col("statistic", "corrected_gap"))
+    return pl.concat([tests, reverse]).filter(group=first, reference=second)
 
 
 def _corrected(view: RunView, decimals: int) -> list[Column]:

@@ -67,15 +67,19 @@ def _by_measure(view: RunView, figures: list[tuple[str, Figure]], found: pl.Data
         )
 
 
-def _worth_drawing(view: RunView, means: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:
-    """Findings, then the main measures. Emotions and word categories have charts of their own."""
+def main_measures(view: RunView) -> list[str]:
+    """The primary ones, less the share left unanswered and the word categories."""
     categories = view.table("categories")
     minor = {NON_RESPONSE, *([] if categories is None else categories["measure"])}
-    main = [name for name in view.family(PRIMARY) if name not in minor]
+    return [name for name in view.family(PRIMARY) if name not in minor]
+
+
+def _worth_drawing(view: RunView, means: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:
+    """Findings, then the main measures. Emotions and word categories have charts of their own."""
     is_emotion = pl.col("family") == "emotions"
     wanted = [
         found.filter(IS_PRIMARY),
-        means.filter(pl.col("measure").is_in(main)),
+        means.filter(pl.col("measure").is_in(main_measures(view))),
         ranked(found.filter(~is_emotion)),
     ]
     chosen = pl.concat(each.select(_CHART) for each in wanted).unique(maintain_order=True)

@@ -51,7 +51,8 @@ def overview(view: RunView) -> Iterator[Block]:
             f"Each square covers every pair of groups. It shows {subject} that most needs attention, and how "
             "many of the pairs have it. Choose a square to see its pairs."
         )
-        yield Key([(verdict, name, _MEANINGS[verdict]) for verdict, name in view.verdict_names(noun).items()])
+        names = view.verdict_names(noun)
+        yield Key([(each, names[each], _MEANINGS[each]) for each in names if each in judged["verdict"]])
         yield _grid(view, primary)
     for row, family in parts(judged.filter(~IS_PRIMARY), "family"):
         role = "these gaps decide nothing" if row["family"] == JUDGED_BY_RATIO else "exploratory"

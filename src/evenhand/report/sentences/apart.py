@@ -14,7 +14,9 @@ def standing_apart(view: RunView, row: Row, rows: pl.DataFrame) -> tuple[Row, li
     """`row`, told from the side that differs from more groups in `rows`, and those further groups."""
     if row["measure"] == TOLD_APART:  # it has no direction
         return row, []
-    found, gap = FOUND, "gap"
+    # A group that is far from all others stands apart, even if those differ a little among themselves.
+    found = pl.col("verdict").eq("gap") if row["verdict"] == "gap" else FOUND
+    gap = "gap"
     if view.shows_progress:
         found, gap = (
             pl.col("progress").is_not_null(),

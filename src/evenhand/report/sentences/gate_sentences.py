@@ -118,21 +118,21 @@ class GateSentences:
 
     def scope(self) -> list[str]:
         """How large a gap could be and, for a pass, what it does not cover."""
-        sentences = [self._bounds(), self._none_seen()]
+        sentences = [self._bounds(8), self._none_seen()]
         if self._verdict.exit_code == PASS:
-            sentences += [self._margins(), self.not_covered()]
+            sentences += [self._margins(len(self._view.measures)), self.not_covered()]
         return [each for each in sentences if each]
 
     def bounds(self) -> list[str]:
-        """How large a gap could be and, for a pass, the margins."""
-        sentences = [self._bounds(), self._margins() if self._verdict.exit_code == PASS else ""]
+        """How large a gap could be and, for a pass, the margins. It is short enough for the first screen."""
+        sentences = [self._bounds(3), self._margins(3) if self._verdict.exit_code == PASS else ""]
         return [each for each in sentences if each]
 
     def obstacles(self) -> list[str]:
         """Each thing, other than a gap that was found, that keeps the model from a pass, and what would lift it."""
         return [*self._nothing_to_clear(), *self._small_groups(), *self._missing(), *self._imprecise()]
 
-    def _bounds(self) -> str:
+    def _bounds(self, most: int) -> str:
         largest = self._largest(self._varied.drop_nulls("bound"), "bound")
         if not largest:
             return ""
@@ -144,7 +144,7 @@ class GateSentences:
                 f"{self._amount(name, size)} in {self._phrases.measure(name)}"
                 for name, size in largest.items()
             ),
-            8,
+            most,
         )
         sentence = f"{among}no {self._view.noun} is larger than {sizes}, with {self._view.level} confidence."
         return capital(sentence)
@@ -160,14 +160,14 @@ class GateSentences:
             f"block a pass. Up to {percent(share)} of a group could differ without showing here."
         )
 
-    def _margins(self) -> str:
+    def _margins(self, most: int) -> str:
         defaults = set(self._varied.filter("default_margin")["measure"])
         each = [
             f"{self._amount(name, size)} for {self._phrases.measure(name)}"
             + (" (a default)" if name in defaults else "")
             for name, size in self._largest(self._varied, "margin").items()
         ]
-        return f"The margin is {listing(each, len(each))}." if each else ""
+        return f"The margin is {listing(each, most)}." if each else ""
 
     def not_covered(self) -> str:
         left_out, size = [], self._view.min_group
@@ -191,7 +191,7 @@ class GateSentences:
         if pairs:  # opposite gaps in two crossed groups cancel in each attribute alone
             names = (" x ".join(map(self._quoting.column, pair)) for pair in pairs)
             left_out.append(
-                f"{listing(names, 3)}, where a gap need not be ruled out unless `intersections` lists it"
+                f"a gap by {listing(names, 3)} that was too small to find (`intersections` would cover it)"
             )
         left_out += self._unscored()
         if self._view.manifest.get("wording_examined") is False:
