@@ -12,6 +12,7 @@ import evenhand
 from evenhand.gaps.between_models import model_differences
 from evenhand.gaps.design import Design, Measure
 from evenhand.gaps.estimates import find_gaps
+from evenhand.report.plain_summary import as_text
 from evenhand.report.sections.messages import LONGEST_QUOTE, _highlighted
 
 GROUPS = ["Asian", "Black", "White"]
@@ -249,3 +250,15 @@ def test_small_gaps_among_the_others_do_not_hide_the_group_that_stands_apart(tmp
     result = analysed(rows, tmp_path)
     assert "small_gap" in result.gaps["verdict"]
     assert "“Asian” stands apart" in result.findings[1]
+
+
+def test_a_crossed_pair_that_prevents_a_pass_stays_in_the_picture(tmp_path):
+    result = crossed_offers(lambda gender, race: 8000 * (gender == "woman"), tmp_path)
+    is_undecided = (pl.col("group") == "man x Black") & (pl.col("reference") == "man x Asian")
+    gaps = result.gaps.with_columns(
+        verdict=pl.when(is_undecided)
+        .then(pl.lit("inconclusive"))
+        .otherwise(pl.col("verdict").replace("gap", "small_gap"))
+    )
+    text = as_text({**result.tables, "gaps": gaps}, result.manifest)
+    assert re.search(r"Inconclusive +Salary +gender x race", text)

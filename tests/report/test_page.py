@@ -84,6 +84,8 @@ def test_a_huge_run_is_cut_to_a_page_that_can_be_mailed_and_says_so(tmp_path):
     scores = scores.with_columns(
         pl.int_range(1000).shuffle(at).alias(each.name) for at, each in enumerate(measures)
     )
+    # The gaps in the first two measures would fill the table alone.
+    scores = scores.with_columns(pl.col("first", "second") + 10_000 * (pl.int_range(1000) % 100))
     design = Design(("town",), measures)
     write_report(
         tmp_path,

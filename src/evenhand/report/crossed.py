@@ -39,6 +39,10 @@ def repeated_gaps(view: RunView, rows: pl.DataFrame) -> list[Repeat]:
     for first, crossed in parts(
         found.filter(pl.col("attribute").str.contains(" x ")), "measure", "attribute"
     ):
+        every = rows.filter(measure=first["measure"], attribute=first["attribute"])
+        verdicts = every["verdict_left" if view.shows_progress else "verdict"]
+        if "inconclusive" in verdicts and "gap" not in verdicts:
+            continue  # these pairs may be all that prevents a pass
         if "gap" in crossed["verdict"]:  # the first screen would not name the small ones
             crossed = crossed.filter(verdict="gap")
         names = (first["swap"] or first["attribute"]).split(" x ")
