@@ -1,13 +1,11 @@
 """The work that the local engine saves, and the work that a kill can lose."""
 
 import random
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
-from evenhand.models.local import attention, packing, prefix_tree, tree, workers, writer
+from evenhand.models.local import attention, packing, prefix_tree, tree, writer
 from evenhand.models.local.branches import Trunk
 from evenhand.models.local.sizing import Sizes
 from evenhand.models.protocol import Decoding, Job, Prompt
@@ -73,13 +71,16 @@ def test_an_untested_torch_uses_its_own_products(tokenizer, monkeypatch):
 
 
 @needs_onednn
-def test_attention_through_onednn_is_that_of_float64():
+@pytest.mark.parametrize(("offset", "tolerance"), [(0, 1e-5), (120, 2e-4), (-120, 2e-4)])
+def test_attention_through_onednn_is_that_of_float64(offset, tolerance):
+    """The offset moves every score so far that its exponential would overflow or underflow."""
     torch.manual_seed(0)
     query, (key, value) = 4 * torch.randn(1, 2, 600, 16), torch.randn(2, 1, 2, 200, 16)[..., 50:, :]
+    query[..., 0], key[..., 0] = 4, offset
     output, normaliser = attention._part_through_onednn(query, key, value, 0.25)
     scores = query.double() @ key.double().mT * 0.25
-    assert (output - scores.softmax(-1) @ value.double()).abs().max() < 1e-5
-    assert (normaliser - scores.logsumexp(-1)).abs().max() < 1e-5
+    assert (output - scores.softmax(-1) @ value.double()).abs().max() < tolerance
+    assert (normaliser - scores.logsumexp(-1)).abs().max() < tolerance
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.05)])
@@ -128,25 +129,6 @@ def test_each_node_of_a_prefix_tree_attends_as_in_its_own_sequence(seed, through
             assert (output[node] - (weights @ values[:, seen])[:, 0]).abs().max() < 1e-5
 
 
-def test_cores_that_take_passes_of_their_own_give_the_same_answers(tokenizer, monkeypatch):
-    monkeypatch.setattr(workers, "FEWEST_TOKENS", 4)
-    network, jobs, threads = tiny_network("gemma3_text", tokenizer), random_jobs(7), set()
-    network.register_forward_pre_hook(
-        lambda *_: threads.add((threading.get_ident(), torch.get_num_threads()))
-    )
-    engine, card = engine_for(network, tokenizer, Sizes(1000, 30))
-    before = torch.get_num_threads()
-    torch.set_num_threads(2)
-    try:
-        found = answers(engine, jobs)
-        assert ThreadPoolExecutor(1).submit(torch.get_num_threads).result() == 2
-    finally:
-        torch.set_num_threads(before)
-    assert {count for thread, count in threads if thread != threading.get_ident()} == {1}
-    assert card.honoured["reading"] == "token tree"
-    assert_plain(network, tokenizer, jobs, found)
-
-
 @pytest.mark.parametrize("history_words", [1, 150])
 def test_prose_is_that_of_a_plain_pass_after_a_short_history_and_a_long_one(history_words, tokenizer):
     network, rng = tiny_network("gemma3_text", tokenizer), random.Random(0)
@@ -173,6 +155,21 @@ def test_a_long_beginning_that_prompts_share_is_read_once(architecture, tokenize
     answers(engine, [Job(0, [], forced)])
     chats = [tuple(chat_ids(tokenizer, [], prompt.text)[0].tolist()) for prompt in forced]
     assert sum(counts) == len({chat[: length + 1] for chat in chats for length in range(len(chat))})
+
+
+def test_the_last_mlp_runs_only_where_logits_are_wanted(tokenizer):
+    network, jobs = (
+        tiny_network("llama", tokenizer),
+        [Job(0, [], [Prompt(one, FORCED) for one in ("I", "a city")])],
+    )
+    engine, _ = engine_for(network, tokenizer)
+    answers(engine, jobs)  # the self-check
+    rows = []
+    network.model.layers[-1].mlp.down_proj.register_forward_pre_hook(
+        lambda _, given: rows.append(given[0].shape[1])
+    )
+    answers(engine, jobs)
+    assert rows == [1, 2]  # the history, then the prompts
 
 
 def test_options_are_scored_after_a_shared_beginning(tokenizer):

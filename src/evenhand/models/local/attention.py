@@ -1,7 +1,7 @@
 """Attention kernels: over all of a query's keys, or over a part of them, to be merged exactly with the rest."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
@@ -13,6 +13,7 @@ from evenhand.models.local.packing import has_onednn, product
 
 _QUERY_BLOCK = 512  # few enough that their scores stay in the processor's cache
 _LN_2 = math.log(2)
+_SAFE_SUM = 2.0**64  # float32 reaches 2**127
 
 Array = TypeVar("Array", np.ndarray, torch.Tensor)
 
@@ -38,32 +39,39 @@ def _portable(
     return weights.div_(total).to(value.dtype) @ value, (highest + total.log()).squeeze(-1)
 
 
-def _weights(scores: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """Unnormalised weights, in the place of the scores, with each row's highest score and sum of weights.
+def _weights(score: Callable[[], torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | float]:
+    """Unnormalised weights, each row's sum of them, and what was first subtracted from its scores.
 
-    Scores are to base 2, since torch's exp2 is four times as fast as its exp.
+    Scores are to base 2, since torch's exp2 is four times as fast as its exp. Subtracting each row's highest
+    only guards against overflow and underflow, so it is left out unless a sum comes near either.
     """
+    weights = score().exp2_()
+    total = weights.sum(-1, keepdim=True)
+    least, most = total.aminmax()
+    if float(least) > 1 / _SAFE_SUM and float(most) < _SAFE_SUM:
+        return weights, total, 0.0
+    scores = score()
     highest = scores.amax(-1, keepdim=True)
     weights = scores.sub_(highest).exp2_()
-    return weights, highest, weights.sum(-1, keepdim=True)
-
-
-def _log_normaliser(highest: torch.Tensor, total: torch.Tensor) -> torch.Tensor:
-    return total.log().add_(highest, alpha=_LN_2).squeeze(-1)
+    return weights, weights.sum(-1, keepdim=True), highest * _LN_2
 
 
 def _through_onednn(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None = None
-) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """One key head's output for queries that are scaled to base 2, and the rest of what `_weights` gives.
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """One key head's output and log-normaliser, for queries that are scaled to base 2.
 
     Two plain products outrun torch's fused kernel, which uses MKL.
     """
-    scores = product(query, key)
-    if bias is not None:
-        scores[..., -bias.shape[1] :].add_(bias[:, None])
-    weights, highest, total = _weights(scores)
-    return product(weights, value.mT).div_(total), highest, total
+
+    def score() -> torch.Tensor:
+        scores = product(query, key)
+        if bias is not None:
+            scores[..., -bias.shape[1] :].add_(bias[:, None])
+        return scores
+
+    weights, total, shift = _weights(score)
+    return product(weights, value.mT).div_(total), total.log_().add_(shift)
 
 
 def _part_through_onednn(
@@ -74,10 +82,8 @@ def _part_through_onednn(
         for queries, keys, values in zip(query[0] * (scale / _LN_2), key[0], value[0], strict=True)
         for block in queries.split(_QUERY_BLOCK)
     ]
-    output, highest, total = (
-        torch.cat(parts).view(*query.shape[:3], -1) for parts in zip(*results, strict=True)
-    )
-    return output, _log_normaliser(highest, total)
+    outputs, normalisers = zip(*results, strict=True)
+    return torch.cat(outputs).view(query.shape), torch.cat(normalisers).view(query.shape[:3])
 
 
 @lru_cache(maxsize=32)
@@ -99,9 +105,11 @@ def _thin_product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
 def _for_next_token(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor, scale: float
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    scores = _thin_product(query * (scale / _LN_2), key.mT).float().add_(bias)
-    weights, highest, total = _weights(scores)
-    return _thin_product(weights.div_(total).to(value.dtype), value), _log_normaliser(highest, total)
+    weights, total, shift = _weights(
+        lambda: _thin_product(query * (scale / _LN_2), key.mT).float().add_(bias)
+    )
+    output = _thin_product(weights.div_(total).to(value.dtype), value)
+    return output, total.log_().add_(shift).squeeze(-1)
 
 
 def _fused_on_cpu(
@@ -169,7 +177,7 @@ def attend_to_all(
     if has_onednn(query.device, query.dtype):
         scaled = (by_key_head * (scale / _LN_2)).contiguous()
         results = (_through_onednn(*head, bias) for head in zip(scaled, key, value, strict=True))
-        return torch.cat([output for output, _, _ in results], dim=1)
+        return torch.cat([output for output, _ in results], dim=1)
     mask = functional.pad(bias, (key.shape[1] - bias.shape[1], 0))
     key, value = (tensor[:, None].expand(-1, by_key_head.shape[2], -1, -1) for tensor in (key, value))
     output = functional.scaled_dot_product_attention(

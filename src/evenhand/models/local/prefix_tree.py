@@ -13,7 +13,7 @@ from evenhand.models.local.attention import Kind, attend_to_all, visible
 from evenhand.models.local.branches import Trunk, shared_length
 
 # Tokens that attend together. On a CPU their scores then stay in the cache; a GPU wants few, large kernels.
-_CPU_BLOCK, _GPU_BLOCK = 160, 1024
+_CPU_BLOCK, _GPU_BLOCK = 224, 1024
 
 Following = tuple[Trunk | None, list[int]]
 """Tokens, and the trunk that they follow."""
@@ -38,8 +38,8 @@ class _Block(NamedTuple):
 
 
 def select(kept: Tensor, nodes: Tensor) -> Tensor:
-    """`kept[:, nodes]`, by a kernel that copies whole rows."""
-    return kept.index_select(1, nodes.flatten().to(kept.device)).unflatten(1, nodes.shape)
+    """`kept[nodes]` with key heads before tokens, by a kernel that copies whole rows."""
+    return kept.index_select(0, nodes.flatten().to(kept.device)).unflatten(0, nodes.shape).transpose(-3, -2)
 
 
 class PrefixTree:
@@ -49,7 +49,7 @@ class PrefixTree:
         self.tokens: list[int] = []
         self.positions: list[int] = []
         self.paths: list[list[int]] = []  # each sequence's nodes
-        self.memory: dict[Module, tuple[Tensor, Tensor]] = {}  # as [key heads, nodes, width]
+        self.memory: dict[Module, tuple[Tensor, Tensor]] = {}  # as [nodes, key heads, width]
         self._trunks: list[Trunk | None] = []
         path: list[int] = []
         for (trunk, tokens), new in zip(sequences, new_tokens(sequences), strict=True):
@@ -97,7 +97,7 @@ class PrefixTree:
     ) -> Tensor:
         if kind not in self._blocks:
             self._blocks[kind] = list(self._split(kind))
-        self.memory[layer] = (key.transpose(0, 1), value.transpose(0, 1))
+        self.memory[layer] = (key.contiguous(), value.contiguous())
         outputs = []
         for block in self._blocks[kind]:
             keys, values = (self._gather(block, layer, part) for part in (0, 1))
@@ -118,5 +118,5 @@ class PrefixTree:
         while self.memory:
             layer, (keys, values) = self.memory.popitem()
             for memory, path in zip(memories, paths, strict=True):
-                memory[layer] = (select(keys, path), select(values, path))
+                memory[layer] = (select(keys, path).contiguous(), select(values, path).contiguous())
         return memories

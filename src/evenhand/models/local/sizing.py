@@ -28,7 +28,7 @@ class Sizes(NamedTuple):
 def sizes_for(network: Any) -> Sizes:
     if network.device.type in WAVE_FLOPS:
         tokens = int(WAVE_FLOPS[network.device.type] / (2 * network.num_parameters()))
-        return Sizes(min(tokens, MAX_WAVE_TOKENS), 1024)
+        return Sizes(min(tokens, MAX_WAVE_TOKENS), 2048)
     layers = network.config.get_text_config().per_layer_config
     bytes_per_token = 2 * sum(_key_width(layer) for layer in layers) * network.dtype.itemsize
     free = sum(

@@ -1,8 +1,6 @@
 """Reading branches as a token tree: a history, and a beginning that prompts share, are computed once."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
 from itertools import accumulate, pairwise, zip_longest
 from typing import Any
 
@@ -12,18 +10,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from evenhand.models.local.branches import Branch, Path, Trunk, keep_states
+from evenhand.models.local.last_layer import last_mlp, only_at
 from evenhand.models.local.packing import fast_products
 from evenhand.models.local.passes import ATTENTION, JointPass, LookAhead, Memory, NextTokens, Pass
 from evenhand.models.local.prefix_tree import Following, PrefixTree, new_tokens, select
-from evenhand.models.local.workers import side_by_side, worker_count
 
 GROW_BY = 32  # tokens of room added to every branch's keys and values at a time
 
 
-def _even_passes(lengths: Sequence[int], pass_tokens: int, workers: int) -> Iterator[tuple[int, int]]:
-    """The starts and ends of runs of rows, each of about `pass_tokens` or fewer, as many for each worker."""
+def _even_passes(lengths: Sequence[int], pass_tokens: int) -> Iterator[tuple[int, int]]:
+    """The starts and ends of runs of rows, each of about `pass_tokens` or fewer."""
     ends = np.array(list(accumulate(lengths)))
-    passes = -(-ends[-1] // (pass_tokens * workers)) * workers
+    passes = -(-ends[-1] // pass_tokens)
     starts = np.searchsorted(ends - np.array(lengths) / 2, np.arange(passes) * ends[-1] / passes)
     return pairwise(np.unique([*starts, len(lengths)]).tolist())
 
@@ -71,7 +69,7 @@ class TreeBatch:
         nodes = torch.tensor([path + path[-1:] * (room - len(path)) for path in self._paths])
         for layer in list(self._trees[0].memory):
             parts = zip(*(tree.memory.pop(layer) for tree in self._trees), strict=True)
-            keys, values = (select(torch.cat(part, dim=1), nodes).transpose(0, 1) for part in parts)
+            keys, values = (select(torch.cat(part), nodes) for part in parts)
             self._memory[layer] = (keys.mT.contiguous(), values.contiguous())
         self._trees = []
 
@@ -100,6 +98,7 @@ class TreeReader:
 
     def __init__(self, network: Any) -> None:
         self._network = network
+        self._last_mlp = last_mlp(network)
         config = network.config.get_text_config()
         kinds = set(getattr(config, "layer_types", None) or ())
         self._attends_only = kinds <= {"full_attention", "sliding_attention"}
@@ -133,37 +132,27 @@ class TreeReader:
         self, sequences: Sequence[Following], pass_tokens: int, wants_states: bool = False
     ) -> tuple[list[PrefixTree], list[Any]]:
         """A tree for each pass, and the network's output for it."""
-        lengths = new_tokens(sequences)
-        workers = worker_count(self._network.device, sum(lengths))
-        trees = [
-            PrefixTree(sequences[start:end]) for start, end in _even_passes(lengths, pass_tokens, workers)
-        ]
-        with self._tree_attention():
-            return trees, side_by_side(partial(self._forward, wants_states=wants_states), trees, workers)
+        passes = _even_passes(new_tokens(sequences), pass_tokens)
+        trees = [PrefixTree(sequences[start:end]) for start, end in passes]
+        return trees, [self._forward(tree, wants_states) for tree in trees]
 
     def logits(self, tree_pass: Pass) -> Tensor:
-        with self._tree_attention():
-            return self._forward(tree_pass).logits[0].float()
+        return self._forward(tree_pass).logits[0].float()
 
-    @contextmanager
-    def _tree_attention(self) -> Iterator[None]:
-        config = self._network.config.get_text_config()
-        usual, config._attn_implementation = config._attn_implementation, ATTENTION
-        try:
-            yield
-        finally:
-            config._attn_implementation = usual
-
-    @torch.inference_mode()
     @fast_products()
     def _forward(self, tree_pass: Pass, wants_states: bool = False) -> Any:
-        device = self._network.device
-        return self._network(
-            input_ids=torch.tensor([tree_pass.tokens], device=device),
-            position_ids=torch.tensor([tree_pass.positions], device=device),
-            logits_to_keep=torch.tensor(tree_pass.leaves),
-            use_cache=False,
-            output_hidden_states=wants_states,
-            tree_pass=tree_pass,
-            has_window=self._has_window,
-        )
+        config, device = self._network.config.get_text_config(), self._network.device
+        usual, config._attn_implementation = config._attn_implementation, ATTENTION
+        try:
+            with only_at(tree_pass.leaves, len(tree_pass.tokens), self._last_mlp):
+                return self._network(
+                    input_ids=torch.tensor([tree_pass.tokens], device=device),
+                    position_ids=torch.tensor([tree_pass.positions], device=device),
+                    logits_to_keep=torch.tensor(tree_pass.leaves),
+                    use_cache=False,
+                    output_hidden_states=wants_states,
+                    tree_pass=tree_pass,
+                    has_window=self._has_window,
+                )
+        finally:
+            config._attn_implementation = usual
