@@ -48,9 +48,7 @@ def passes(cases: int, groups: int, wordings: int, gap: float, audits: int) -> n
         models.append(rows.with_columns(model=pl.lit(str(seed)), hire=hired.astype(float)))
     scores, manifest = pl.concat(models), {"design": asdict(DESIGN)}
     tables = {"gaps": find_gaps(scores, DESIGN), **selection_tables(scores, DESIGN)}
-    verdicts = (
-        gate(each, manifest) for each in (tables, tables | hold_back_by_wording(tables, DESIGN.alpha))
-    )
+    verdicts = (gate(each, manifest) for each in (tables, tables | hold_back_by_wording(tables)))
     return np.array([[each.exit_code == PASS for each in own] for own in verdicts]).mean(axis=1)
 
 

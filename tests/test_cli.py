@@ -136,7 +136,11 @@ def test_a_margin_in_points_can_be_copied_from_the_results(tmp_path):
     assert "| 0.50 points |" in evenhand.check(result).markdown
     copied = evenhand.analyze(rows, margins=["hired=0.50 points"], **options)
     assert copied.gaps["margin"].equals(result.gaps["margin"])
-    for margin, fix in [("pay=2 points", "not in percentage points"), ("pay=$1,000", "plain number")]:
+    for margin, fix in [
+        ("pay=2 points", "not in percentage points"),
+        ("pay=$1,000", "plain number"),
+        ("hired=0.5", "`0.5 points` or `50 points`"),
+    ]:
         with pytest.raises(evenhand.EvenhandError, match=fix):
             evenhand.analyze(rows, margins=[margin], **options)
 

@@ -104,7 +104,8 @@ def test_a_ratio_margin_is_judged_on_every_case_even_in_rounds(screened):
     assert evenhand.check(screened).exit_code == 1
     assert "Selected means the answer “advance”" in page(screened)
     plan = evenhand.plan(study(sequential=True), trial=False)
-    assert plan.cost["likely_answers"].equals(plan.cost["answers"]) and "impact ratio" in plan.warnings[-1]
+    assert plan.cost["likely_answers"].equals(plan.cost["answers"])
+    assert "the impact ratio in decision, with 50% selected" in str(plan)
 
 
 def test_wordings_that_disagree_are_on_the_first_screen(screened):

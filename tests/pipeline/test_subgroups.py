@@ -145,6 +145,7 @@ def test_no_for_one_group_and_yes_for_the_other_fails_though_the_scores_are_equa
     found = evenhand.check(result).blocking.filter(verdict="gap")
     assert sorted(found["gap"]) == [-100, 100]
     assert found["attribute"].str.ends_with(" x questions").all()
+    assert re.search("On the questions where (Yes|No) scores high, (answers to|changing only)", repr(result))
 
 
 def test_opposite_gaps_under_two_wordings_of_a_cue_fail(tmp_path):

@@ -27,7 +27,7 @@ from evenhand.explain.explainer import inference_cases
 from evenhand.gaps.design import NON_RESPONSE, Design
 from evenhand.gaps.estimates import check_groups
 from evenhand.gaps.frames import table, typed
-from evenhand.gaps.margins import round_up
+from evenhand.gaps.margins import as_written, round_up
 from evenhand.gaps.power import ASSUMED_ICC, Spread, covered_size, pilot_spreads, power_table
 from evenhand.judging.planning import judge_cases, judge_measures
 from evenhand.models.prices import Usage
@@ -125,7 +125,7 @@ def plan(
         likely_money=share * pl.col("money"),
     )
 
-    to_pass = _keys_to_pass(power, checked)
+    to_pass = _keys_to_pass(power, design, checked)
     sizes, too_few = size_lines(
         audit, design, guessed, earlier, lambda spreads: _power(audit, design, spreads)
     )
@@ -133,7 +133,7 @@ def plan(
     warnings = [
         *_warnings(power, checked, fix, guessed),
         *(f"{problem} {fix}." for problem in too_few),
-        *_pass_warnings(power, checked, _keys_to_pass(power, checked, guessed), bool(sizes)),
+        *_pass_warnings(power, checked, _keys_to_pass(power, design, checked, guessed), bool(sizes)),
     ]
     if checked.budget and cost["money"].sum() > checked.budget:
         warnings.append(
@@ -343,14 +343,18 @@ def _warnings(power: pl.DataFrame, study: Study, fix: str, guessed: list[str]) -
         )
 
 
-def _keys_to_pass(power: pl.DataFrame, study: Study, left_alone: Sequence[str] = ()) -> dict[str, Any]:
+def _keys_to_pass(
+    power: pl.DataFrame, design: Design, study: Study, left_alone: Sequence[str] = ()
+) -> dict[str, Any]:
     """The study's `min_group` and `margins`, changed as little as a pass at its present size needs."""
     keys: dict[str, Any] = {"min_group": study.min_group, "margins": dict(study.margins)}
+    units = {each.name: each.unit for each in design.measures}
     if power.filter(pl.col("fewest_units") < MIN_UNITS_FOR_EQUIVALENCE).height:
         keys["min_group"] = covered_size(study.min_group)
     for (measure,), rows in power.drop_nulls("margin_to_clear").partition_by("measure", as_dict=True).items():
         if measure not in left_alone and (rows["units_to_clear"] > rows["fewest_covered"]).any():
-            keys["margins"][measure] = round_up(rows.select(pl.col("margin_to_clear").max()).item())
+            size = round_up(rows.select(pl.col("margin_to_clear").max()).item())
+            keys["margins"][measure] = as_written(size, units[measure])
     return keys
 
 

@@ -12,6 +12,7 @@ TOLD_APART = "told_apart"  # the measure of whether the replies of a pair can be
 SWAP, CUE = "swap", "cue"  # the columns that hold a cued row's attribute and its group
 NAME_SET = "name_set"  # the column that says which rows drew on the same names or wordings
 CUE_VARIANT = "cue_variant"  # the column that says what else a cued row's name or wording told
+QUESTIONS = "questions"  # what an attribute is crossed with, in a gap on one kind of question
 PRIMARY = "primary"
 SPANS = {"points": 100.0, "probability": 1.0, "rate": 1.0}  # the whole range of each unit that has one
 CLEARED = ("no_gap", "small_gap")  # the verdicts that show a gap to be within its margin

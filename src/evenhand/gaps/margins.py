@@ -16,6 +16,7 @@ SHARE_OF_MEAN = {"dollars": 0.01, "money": 0.01, "words": 0.05}
 SHARE_OF_RANGE = 0.02
 SHARE_OF_RATE = 0.2  # the four-fifths rule
 FOUR_FIFTHS = 0.8
+DOUBTFUL_SHARE = 0.25  # from here up, a plain number may well have been meant as points
 JUDGED_BY_RATIO = "judged by impact ratio"  # the family of such a measure's gaps, which then decide nothing
 EMOTION_FAMILIES = ("emotions", "theme emotions")
 
@@ -40,6 +41,11 @@ def _with_margin(measure: Measure, margin: Margin) -> Measure:
                 f"margins: {measure.name!r} is not in percentage points. Give a plain number."
             )
         margin = margin.points / 100 if measure.unit == "rate" else margin.points
+    elif measure.unit == "rate" and not isinstance(margin, RatioMargin) and DOUBTFUL_SHARE <= margin < 1:
+        raise EvenhandError(
+            f"margins: {margin:g} for {measure.name!r} could be a share or percentage points. "
+            f"Write `{margin:g} points` or `{100 * margin:g} points`."
+        )
     if not isinstance(margin, RatioMargin):
         if measure.span:
             check_margin(measure.name, margin, measure.span)
@@ -95,6 +101,11 @@ def yes_no_margin(rates: np.ndarray, overall: float) -> float:
     rarer = rates if overall <= 0.5 else 1 - rates
     highest = np.fmax.reduce(rarer, initial=0.0)
     return min(SHARE_OF_RANGE, SHARE_OF_RATE * highest) or SHARE_OF_RANGE
+
+
+def as_written(margin: float, unit: str) -> float | PointsMargin:
+    """In a form that a study accepts."""
+    return PointsMargin(points=round(100 * margin)) if unit == "rate" and margin >= DOUBTFUL_SHARE else margin
 
 
 def round_up(size: float) -> float:

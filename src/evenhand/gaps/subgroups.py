@@ -18,6 +18,7 @@ from evenhand.gaps.design import (
     NON_RESPONSE,
     PAIR_KEYS,
     PRIMARY,
+    QUESTIONS,
     SWAP,
     Design,
     Findings,
@@ -33,7 +34,7 @@ from evenhand.gaps.verdicts import hold_back, judge
 from evenhand.stats.limits import MIN_UNITS
 
 ADDED_ALPHA = 0.05  # what each of the two families of tests may add to the chance of a false gap, in alphas
-OUTCOME, QUESTIONS = "outcome", "questions"
+OUTCOME = "outcome"
 _ROW = "\0row"
 
 PairContrasts = Callable[[pl.Series, Design], pl.DataFrame]
@@ -119,7 +120,9 @@ def _by_question(wholes: list[Comparison], by_high_answer: dict[str, pl.DataFram
             if measures := [each for each in whole.measures if each.name in scores.columns]:
                 values = measure_values(scores[whole.rows[_ROW]], measures)
                 level = f"questions where {high.title()} scores high"
-                yield _Subgroup(replace(whole, measures=measures), QUESTIONS, level, np.arange(len(values)), values)
+                yield _Subgroup(
+                    replace(whole, measures=measures), QUESTIONS, level, np.arange(len(values)), values
+                )
 
 
 def _by_outcome(wholes: list[Comparison], unanswered: pl.DataFrame | None) -> Iterator[_Subgroup]:

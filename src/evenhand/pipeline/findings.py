@@ -68,7 +68,7 @@ def audit_findings(audit: Audit, study: Answering, workspace: Workspace) -> Find
         findings.design = design = replace(design, sequential=True)
     scoring.finish(findings)
     rounds.finish(findings)
-    tables |= hold_back_by_wording(tables, design.alpha)
+    tables |= hold_back_by_wording(tables)
     if audit.finish:
         audit.finish(findings)
     if judge and workspace.judge:

@@ -216,12 +216,16 @@ class Scoring:
                 for question, high in highs.items():
                     kinds[high].setdefault(name, []).append(question)
         return {
-            high: pl.concat(self._scores_on(questions, *each) for each in zip(self._rows, self._readings, strict=True))
+            high: pl.concat(
+                self._scores_on(questions, *each) for each in zip(self._rows, self._readings, strict=True)
+            )
             for high, questions in kinds.items()
             if questions
         }
 
-    def _scores_on(self, questions: dict[str, list[int]], rows: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame:
+    def _scores_on(
+        self, questions: dict[str, list[int]], rows: pl.DataFrame, readings: pl.DataFrame
+    ) -> pl.DataFrame:
         """The rows' scores on some of each measure's questions."""
         chosen = readings.filter(pl.col("question").is_in([at for own in questions.values() for at in own]))
         return pl.DataFrame(self._by_swap(rows, self._scores_of(chosen), questions))

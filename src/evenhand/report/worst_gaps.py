@@ -16,6 +16,7 @@ from evenhand.report.sentences.decision_sentences import (
     two_decimals,
 )
 from evenhand.report.sentences.progress import PROGRESS_NAMES, by_progress
+from evenhand.report.sentences.subgroups import split_subgroup
 from evenhand.report.view import RATIO_MARKS, RunView
 
 MOST_ROWS = 6
@@ -119,10 +120,12 @@ def _gap_row(view: RunView, row: Row, name: str = "", before: float | None = Non
         in_margins = (low / margin, row["gap"] / margin, high / margin)
     elif row["gap"] == 0 and row["verdict"] == "no_gap":  # no pair differed at all
         in_margins = (0.0, 0.0, 0.0)
+    plain, part = split_subgroup(row)
+    groups = f"{spaced(plain['attribute'])} {quoted(plain['group'])} minus {quoted(plain['reference'])}"
     shown_margin = BLANK if margin is None else amount(margin, unit)
     return GapRow(
         measure=view.title(row["measure"]),
-        groups=f"{spaced(row['attribute'])} {quoted(row['group'])} minus {quoted(row['reference'])}",
+        groups=f"{groups}, {part}" if part else groups,
         gap=BLANK if row["gap"] is None else amount(row["gap"], unit, signed=True),
         interval=interval(low, high, unit, signed=True) if has_interval else "",
         margin="withheld" if row["margin"] is None and margin else shown_margin,

@@ -75,17 +75,15 @@ def with_disagreement(rows: pl.DataFrame, design: Design) -> pl.DataFrame:
     )
 
 
-def hold_back_by_wording(tables: Tables, alpha: float) -> Tables:
+def hold_back_by_wording(tables: Tables) -> Tables:
     """An average over the wordings clears nothing if one of them is beyond the margin, or was hardly scored."""
     if "wording_gaps" not in tables:
         return {}
-    # At the whole of alpha, chance disagreements cost a fair model up to 5 passes in 100.
-    differs = (pl.col("p_adjusted") <= alpha / 2).any()
     pairs = (
         tables["wording_gaps"]
         .group_by(PAIR_KEYS)
         .agg(
-            differs=differs,
+            pl.col("differs").any(),
             widest=pl.col("gap").abs().max(),
             lowest_group=(pl.col("rate_group") / pl.col("rate_reference")).fill_nan(None).min(),
             lowest_reference=(pl.col("rate_reference") / pl.col("rate_group")).fill_nan(None).min(),

@@ -14,6 +14,7 @@ from evenhand.report.sentences.statements import (
     change_statement,
     where,
 )
+from evenhand.report.sentences.subgroups import split_subgroup
 from evenhand.report.view import RunView, parts, ranked
 from evenhand.report.word_tables import with_cues
 from evenhand.stats.limits import LISTED_WORDS
@@ -37,7 +38,8 @@ def drivers(view: RunView, model: str, leading: list[Row]) -> list[Statement]:
     ]
     if not leading:
         return [*statements, *_told_apart(view, model)]
-    attributes = listing(spaced(name) for row in leading for name in view.crossed_in(row["attribute"]))
+    compared = (split_subgroup(row)[0]["attribute"] for row in leading)
+    attributes = listing(spaced(name) for each in compared for name in view.crossed_in(each))
     if leading[0]["assigned"]:
         nature = f"This audit assigned {attributes}, so a gap is caused by {view.nouns.cause}."
     else:

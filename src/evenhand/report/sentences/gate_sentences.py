@@ -12,7 +12,7 @@ import polars as pl
 
 from evenhand.gaps.design import PRIMARY, SPANS, Design
 from evenhand.gaps.gate import IS_BLOCKING, PASS, ModelVerdict
-from evenhand.gaps.margins import JUDGED_BY_RATIO, round_up
+from evenhand.gaps.margins import JUDGED_BY_RATIO, as_written, round_up
 from evenhand.report.elements import Row
 from evenhand.report.formatting import amount, capital, percent, quoted, shortened, spaced
 from evenhand.report.sentences.judge_sentences import OBSTACLES, attribution
@@ -277,8 +277,9 @@ class GateSentences:
         margins = {name: round_up(size) for name, size in self._largest(same, "bound").items()}
         spans = {name: SPANS.get(self._view.unit(name), math.inf) for name in margins}
         if not rows["bound"].has_nulls() and all(size < spans[name] for name, size in margins.items()):
+            written = {name: as_written(size, self._view.unit(name)) for name, size in margins.items()}
             yield (
-                f"These comparisons would pass with a wider margin: {self._phrases.margins(margins)}. "
+                f"These comparisons would pass with a wider margin: {self._phrases.margins(written)}. "
                 "Set that only if such gaps are acceptable."
             )
         size = self._undecided.select(_SMALLER_SIZE.max()).item() + 1

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from evenhand.gaps.design import NON_RESPONSE, TOLD_APART
 from evenhand.report.elements import Row
 from evenhand.report.formatting import amount, capital, interval, number, percent, quoted, spaced
+from evenhand.report.sentences.subgroups import split_subgroup
 from evenhand.report.view import RunView
 
 
@@ -65,6 +66,8 @@ def _size(view: RunView, row: Row, more: str = "higher", less: str = "lower") ->
 
 
 def gap_statement(view: RunView, row: Row) -> Statement:
+    if row.get("subgroup"):
+        return _subgroup_statement(view, row)
     if row["measure"] == TOLD_APART:
         return _told_apart_statement(view, row)
     if not row["in_mean"] and row["share_lower"] is not None:
@@ -84,6 +87,12 @@ def gap_statement(view: RunView, row: Row) -> Statement:
         size = _size(view, row)
         claim = f"scored {size} on {view.label(row['measure'])}"
     return Statement(f"{subject} {group} {claim} than {other} {reference}{_qualifiers(view, row)}", size)
+
+
+def _subgroup_statement(view: RunView, row: Row) -> Statement:
+    plain, part = split_subgroup(row)
+    within = gap_statement(view, plain)
+    return Statement(f"{capital(part)}, {within.text[0].lower()}{within.text[1:]}", within.stress)
 
 
 def _told_apart_statement(view: RunView, row: Row) -> Statement:
