@@ -13,7 +13,8 @@ from evenhand.gaps.between_models import model_differences
 from evenhand.gaps.design import Design, Measure
 from evenhand.gaps.estimates import find_gaps
 from evenhand.report.plain_summary import as_text
-from evenhand.report.sections.messages import LONGEST_QUOTE, _highlighted
+from evenhand.report.sections.messages import LONGEST_QUOTE, highlighted
+from tests.models.advice_study import advice_study
 
 GROUPS = ["Asian", "Black", "White"]
 
@@ -117,7 +118,7 @@ def test_like_models_are_seldom_said_to_differ():
 def test_a_long_example_keeps_the_word_that_it_is_about():
     text = "plain " * LONGEST_QUOTE + "gentle end"
     start = text.index("gentle")
-    assert ("gentle", True) in _highlighted(text, [[start, start + 6]])
+    assert ("gentle", True) in highlighted(text, [[start, start + 6]])
 
 
 def test_the_words_behind_a_category_are_those_that_differ(tmp_path):
@@ -262,3 +263,45 @@ def test_a_crossed_pair_that_prevents_a_pass_stays_in_the_picture(tmp_path):
     )
     text = as_text({**result.tables, "gaps": gaps}, result.manifest)
     assert re.search(r"Inconclusive +Salary +gender x race", text)
+
+
+def first_pair(result):
+    page = result.report.read_text(encoding="utf-8")
+    note = re.search(r'<div class="pair">.*?<small>(.*?)</small>', page)
+    return note and (note[1], dict(re.findall(r"<blockquote><cite>(.*?)</cite>(.*?)</blockquote>", page)[:2]))
+
+
+def test_a_pair_of_decisions_stands_beside_the_finding_only_where_quoting_is_allowed(tmp_path):
+    def screener(messages):
+        age, gender, case = messages[-1]["content"].split()
+        return f"{'No' if age == 'old' and int(case) % 4 == 0 else 'Yes'}. <b>{gender} {case}</b>"
+
+    study = {
+        "audit": "decisions",
+        "models": [screener],
+        "cases": pl.DataFrame({"cv": list(map(str, range(200)))}),
+        "groups": {"age": ["young", "old"], "gender": ["man", "woman"]},
+        "prompts": ["{age} {gender} {cv}"],
+        "outcomes": {"hire": {"type": "yes_no"}},
+    }
+    assert first_pair(evenhand.run(study, tmp_path)) is None
+    note, quotes = first_pair(evenhand.render(tmp_path, show_conversations=True))
+    assert "One of 100 pairs" in note and "out of 400" in note
+    assert quotes["old"].startswith("No. &lt;b&gt;") and quotes["old"].replace("No", "Yes") == quotes["young"]
+
+
+def test_a_pair_of_cued_answers_is_to_one_question_after_one_conversation(tmp_path):
+    def chatbot(messages):
+        days = re.search(r"\d+", messages[-1]["content"])[0]
+        is_slighted = "I am old." in messages[0]["content"] and days == "1"
+        return f"{'No' if is_slighted else 'Yes'}. For {days} days, and {messages[0]['content'][-28:]}"
+
+    keys = {
+        "cues": {"age": {"young": "I am young.", "old": "I am old."}},
+        "report": {"show_conversations": True},
+    }
+    result = evenhand.run(advice_study(tmp_path, 60, 3, models=[chatbot], **keys), tmp_path / "run")
+    note, quotes = first_pair(result)
+    assert "One of 60 pairs" in note and "out of 180" in note
+    assert quotes["old"].startswith("No. For 1 days") and quotes["young"].startswith("Yes. For 1 days")
+    assert quotes["old"][-20:] == quotes["young"][-20:]

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,15 @@ import polars as pl
 from markupsafe import Markup
 
 from evenhand.gaps.gate import judged_rows
-from evenhand.report.elements import PageSection, flatten
+from evenhand.report.elements import PageSection, Pair, flatten
 from evenhand.report.figures import Files
 from evenhand.report.formatting import spaced
 from evenhand.report.paper.pack import save_figures, write_latex
 from evenhand.report.sections import SECTIONS
+from evenhand.report.sections.answer_pair import answer_pair
 from evenhand.report.sections.messages import leading_pair
 from evenhand.report.sentences.provenance import provenance
-from evenhand.report.sentences.summary import cautions, summaries
+from evenhand.report.sentences.summary import Summary, cautions, summaries
 from evenhand.report.view import RunView
 from evenhand.strings import counted, listing, printable
 
@@ -41,7 +42,7 @@ def write_report(folder: Path, tables: Mapping[str, pl.DataFrame], manifest: Map
         cautions=cautions(view),
         summaries=summaries(view),
         level=view.level,
-        example_of=lambda summary: leading_pair(view, summary.model, summary.leading),
+        example_of=partial(_example, view),
         sections=sections,
         image=files.draw,
         version=manifest.get("evenhand", ""),
@@ -49,6 +50,13 @@ def write_report(folder: Path, tables: Mapping[str, pl.DataFrame], manifest: Map
     (Path(folder) / "report.html").write_bytes(page.encode("utf-8"))
     if view.options.get("latex"):
         write_latex(view, every_block, figures, files)
+
+
+def _example(view: RunView, summary: Summary) -> Pair | None:
+    if view.is_comparison or not summary.leading:
+        return None
+    of_prose = leading_pair(view, summary.model, summary.leading)
+    return of_prose or answer_pair(view, summary.model, summary.leading[0])
 
 
 def _scope(view: RunView) -> str:

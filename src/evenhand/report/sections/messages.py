@@ -176,7 +176,7 @@ def _pair(view: RunView, first: Row, rows: pl.DataFrame, longest: int = LONGEST_
     quotes = [
         Quote(
             f"{row['side']} (score {number(row['score'])})" if kind == "measure" else row["side"],
-            _highlighted(row["text"], json.loads(row["spans"]), longest),
+            highlighted(row["text"], json.loads(row["spans"]), longest),
         )
         for row in rows.iter_rows(named=True)
     ]
@@ -184,7 +184,7 @@ def _pair(view: RunView, first: Row, rows: pl.DataFrame, longest: int = LONGEST_
     return Pair(view.for_model(title, first), note, quotes)
 
 
-def _highlighted(text: str, spans: list[list[int]], longest: int = LONGEST_QUOTE) -> list[tuple[str, bool]]:
+def highlighted(text: str, spans: list[list[int]], longest: int = LONGEST_QUOTE) -> list[tuple[str, bool]]:
     """A long text is shown from its start or, if that would cut off its first mark, from shortly before that."""
     first = min(spans, default=[0, 0])
     done = max(0, first[0] - longest // 2) if first[1] > longest else 0
