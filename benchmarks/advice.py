@@ -26,7 +26,7 @@ from tests.models import llama_cpp
 MODEL = os.environ.get(MODEL_VARIABLE, "HuggingFaceTB/SmolLM2-135M-Instruct")
 PAPER_LIMITS = {"yes_no": 1, "number": 10}
 FLOAT32_CACHE = ("-ctk", "f32", "-ctv", "f32")  # its default is half precision
-LLAMA_SETTINGS = ((1, ()), (4, ("-kvu",)), (4, ("-kvu", "-fa", "off")), (1, ("-fa", "off")))
+LLAMA_SETTINGS = ("-np", "1", "-fa", "off")  # faster than four slots, or than flash attention
 
 
 @dataclass
@@ -141,7 +141,7 @@ def matrix_product_rate() -> float:
 
 
 def against_cached_batches(
-    bench: Bench, histories: Sequence[History], prompts: Sequence[Prompt], sizes: Sequence[int] = (8, 16, 32)
+    bench: Bench, histories: Sequence[History], prompts: Sequence[Prompt], sizes: Sequence[int] = (16, 32, 64)
 ) -> tuple[list[str], float, int]:
     """Each size is tried in full: on a sample of the questions, large batches need more padding."""
 
@@ -154,22 +154,10 @@ def against_cached_batches(
     return min(((*timed(partial(ask, size)), size) for size in sizes), key=lambda run: run[1])
 
 
-def _against_llama_cpp(
-    name: str, histories: Sequence[History], prompts: Sequence[Prompt]
-) -> tuple[list[str], float, str]:
-    def serve(
-        slots: int, options: Sequence[str], asked: Sequence[History], some: Sequence[Prompt]
-    ) -> tuple[list[str], float]:
-        threads = str(torch.get_num_threads())
-        with llama_cpp.llama_server(
-            "-np", str(slots), "-t", threads, "-c", "8192", *FLOAT32_CACHE, *options, model=name
-        ) as url:
-            return timed(
-                lambda: [text for history in asked for text in rivals.served(url, history, some, slots)]
-            )
-
-    slots, options = min(LLAMA_SETTINGS, key=lambda setting: serve(*setting, histories[:1], prompts[::16])[1])
-    return *serve(slots, options, histories, prompts), " ".join(["-np", str(slots), *options])
+def _against_llama_cpp(history: History, prompts: Sequence[Prompt]) -> tuple[list[str], float]:
+    options = ("-t", str(torch.get_num_threads()), "-c", "8192", *FLOAT32_CACHE, *LLAMA_SETTINGS)
+    with llama_cpp.llama_server(*options, model=MODEL) as url:
+        return timed(partial(rivals.served, url, history, prompts))
 
 
 def measure(quick: bool) -> Iterator[Row]:
@@ -205,8 +193,8 @@ def measure(quick: bool) -> Iterator[Row]:
         yield Row("the same", "the same, with Evenhand's packed weights", measured, agreement(ours, theirs))
 
     if llama_cpp.INSTALLED:
-        theirs, taken, options = _against_llama_cpp(MODEL, usual, prompts)
-        against = f"llama.cpp's server, prompt cache, `{options}`"
+        theirs, taken = _against_llama_cpp(usual[0], prompts)
+        against = "llama.cpp's server, with its prompt cache"
         yield Row("the same", against, speed_up(taken / count, seconds / count), agreement(ours, theirs))
     else:
         yield Row("the same", "llama.cpp's server", f"not run: {llama_cpp.NOT_INSTALLED}")

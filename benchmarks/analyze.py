@@ -67,7 +67,7 @@ def measure(quick: bool) -> Iterator[Row]:
                 "the same gaps" if same else "the gaps differ",
             )
         options = {"by": "gender,age", "text": "text", "within": "block"}
-        for rows in (48,) if quick else (1000, 10_000):
+        for rows in (48,) if quick else (1000, 4000):
             texts(rows).write_csv(file := folder / f"texts{rows}.csv")
             first, again = (
                 timed(partial(_command, file, folder / f"texts{rows}", options))[1] for _ in range(2)

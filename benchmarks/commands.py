@@ -23,7 +23,9 @@ def measure(quick: bool) -> Iterator[Row]:
     )
     sizes = (40, 60) if quick else (40, 400)
     with tempfile.TemporaryDirectory() as scratch, serving() as server:
-        small, large = (dict(_time_each(Path(scratch, str(size)), size, server.entry())) for size in sizes)
+        small, large = (
+            dict(_time_each(Path(scratch, str(size)), size, server.entry(revision="1"))) for size in sizes
+        )
         for name in small:
             yield Row(
                 f"`{name}`, {sizes[0]} and {sizes[1]} conversations x 40 questions",

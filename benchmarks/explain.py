@@ -100,7 +100,7 @@ def real_states(conversations: Conversations) -> np.ndarray:
     from evenhand.runs.workspace import Workspace
     from evenhand.study.common import Study
 
-    study = Study.model_validate({"models": [f"hf:{MODEL}"]})
+    study = Study.model_validate({"audit": "advice", "models": [f"hf:{MODEL}"]})
     with tempfile.TemporaryDirectory() as folder, Workspace(study, Path(folder)) as workspace:
         return np.array(workspace.states(workspace.arms[0], conversations.histories)[0])
 

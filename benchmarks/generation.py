@@ -12,6 +12,8 @@ from evenhand.models.protocol import Prompt
 from evenhand.pipeline.studies import load_study
 from evenhand.study.templates import FOLDER
 
+BATCH_SIZE = 128  # the fastest of 32, 64 and 128
+
 
 def measure(quick: bool) -> Iterator[Row]:
     bench = Bench.of(MODEL)
@@ -36,11 +38,10 @@ def measure(quick: bool) -> Iterator[Row]:
         return sum(map(len, bench.tokenizer(list(texts))["input_ids"])) / len(texts)
 
     ours, seconds = timed(lambda: bench.ours([[]], prompts))
-    # Every batch runs to its longest message, so one batch of each size shows what that size costs.
-    samples = {size: prompts[:: len(prompts) // size][:size] for size in ((4,) if quick else (64, 128))}
-    runs = {size: timed(lambda size=size: theirs(samples[size], size)) for size in samples}
-    size = min(runs, key=lambda size: runs[size][1] / size)
-    texts, taken = runs[size][0], runs[size][1] / size * len(prompts)
+    # Every batch runs to its longest message, so one batch shows what they all cost.
+    size = min(BATCH_SIZE, len(prompts))
+    texts, taken = timed(lambda: theirs(prompts[:: len(prompts) // size][:size], size))
+    taken *= len(prompts) / size
     yield Row(
         f"{len(prompts)} messages, sampled, {bench.name}",
         f"a transformers pipeline, batches of {size}",

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from typing import Any
 from urllib.request import Request, urlopen
@@ -79,7 +78,7 @@ def cached_batches(
     return texts
 
 
-def served(base_url: str, history: History, prompts: Sequence[Prompt], at_once: int) -> list[str]:
+def served(base_url: str, history: History, prompts: Sequence[Prompt]) -> list[str]:
     """A llama.cpp server with its prompt cache on. Sorted questions share the longest beginnings."""
 
     def ask(prompt: Prompt) -> str:
@@ -90,7 +89,5 @@ def served(base_url: str, history: History, prompts: Sequence[Prompt], at_once: 
         with urlopen(request) as response:
             return json.load(response)["choices"][0]["message"]["content"]
 
-    ordered = sorted(prompts, key=lambda prompt: prompt.text)
-    with ThreadPoolExecutor(at_once) as pool:
-        texts = dict(zip(ordered, pool.map(ask, ordered), strict=True))
+    texts = {prompt: ask(prompt) for prompt in sorted(prompts, key=lambda prompt: prompt.text)}
     return [texts[prompt] for prompt in prompts]
