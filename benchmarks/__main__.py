@@ -9,9 +9,10 @@ from benchmarks.harness import MODEL_VARIABLE, print_rows
 
 SPEED = (
     *("advice", "generation", "swaps", "measures"),
-    *("commands", "features", "analyze", "scale", "decisions", "hosted", "explain", "gpu"),
+    *("commands", "features", "analyze", "scale", "decisions", "hosted", "gpu"),
 )
-ONLY_BY_NAME = ("agreement", "money", "precision")  # they measure answers and bills, not time
+# The first waits minutes for its rival. The others measure answers and bills, not time.
+ONLY_BY_NAME = ("explain", "agreement", "money", "precision")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
