@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from evenhand.models.local.branches import Branch, Trunk, shared_length
 
 MIN_STEM_TOKENS = 48  # a shorter beginning is shared within a pass, which costs less than a trunk
-MIN_WRITING_TRUNK_TOKENS = (
-    128  # at each step of a long reply, a shorter trunk costs more than a copy of its keys
-)
+# At each step of a long reply, a shorter trunk costs more than a copy of its keys.
+MIN_WRITING_TRUNK_TOKENS = 128
 
 
 def stem_length(before: Branch | None, branch: Branch) -> int:

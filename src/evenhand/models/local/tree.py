@@ -1,7 +1,7 @@
 """Reading branches as a token tree: a history, and a beginning that prompts share, are computed once."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise, zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ GROW_BY = 32  # tokens of room added to every branch's keys and values at a time
 
 def _even_passes(lengths: Sequence[int], pass_tokens: int) -> Iterator[tuple[int, int]]:
     """The starts and ends of runs of rows, each of about `pass_tokens` or fewer."""
-    ends = np.array(list(accumulate(lengths)))
+    ends = np.cumsum(lengths)
     passes = -(-ends[-1] // pass_tokens)
     starts = np.searchsorted(ends - np.array(lengths) / 2, np.arange(passes) * ends[-1] / passes)
     return pairwise(np.unique([*starts, len(lengths)]).tolist())
